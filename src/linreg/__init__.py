@@ -1,0 +1,5 @@
+"""Fast, exact linear regression."""
+
+from linreg.errors import ConvergenceError, InputError, InputTypeError, LinregError, LinregWarning
+
+__all__ = ["ConvergenceError", "InputError", "InputTypeError", "LinregError", "LinregWarning"]

@@ -1,0 +1,5 @@
+"""The sizes past which input is refused, before it can exhaust the memory."""
+
+# The moments take 16·columns² bytes, 1.6 GB here. Indicator terms and targets count as columns.
+MAX_MOMENT_COLUMNS = 10_000
+MAX_LEVELS = 5_000

@@ -1,0 +1,1 @@
+"""Where rows come in: arrays, frames, files and Dask collections all become blocks."""
