@@ -1,0 +1,154 @@
+"""Run `nogil` kernels over fixed spans of rows, so that the result is the same with any number of threads.
+
+There is no OpenMP here: libgomp hangs after `fork`, and macOS wheels clash over its runtime.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from numbers import Integral
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+from linreg.errors import InputError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# A span of this many cells takes about 0.3 ms, which hides the 20 µs that it takes to hand one over.
+SPAN_CELLS = 1 << 20
+
+
+def spans(rows: int, most: int) -> list[slice]:
+    """Cut `rows` into equal spans of at most `most`. Several come in an even number, to share out evenly."""
+    if rows <= most:
+        return [slice(0, rows)]
+    count = min(rows, -(-rows // (2 * max(most, 1))) * 2)
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise InputError(f"threads must be a whole number from 1, or None; got {threads!r}")
+
+
+def available_threads() -> int:
+    """The cores that this process may use, within OMP_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
+
+
+def blas_threads(threads: int | None) -> AbstractContextManager[object]:
+    """Apply `threads` to BLAS and LAPACK."""
+    if threads is None:
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    limit: AbstractContextManager[object] = threadpool_limits(int(threads), "blas")
+    return limit
+
+
+def reduce(
+    run: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    merge: Callable[[Result, Result], Result],
+    threads: int | None = None,
+) -> Result:
+    """merge(merge(run(tasks[0]), run(tasks[1])), ...), with the runs shared among threads.
+
+    If runs fail, the error is that of the earliest task.
+    """
+    if len(tasks) == 1:
+        return run(tasks[0])
+    job = _Job(run, tasks, merge)
+    _pool.lend(job.work, min(threads or available_threads(), len(tasks)) - 1)
+    return job.finish()
+
+
+def for_each(run: Callable[[Task], object], tasks: Sequence[Task], threads: int | None = None) -> None:
+    """Run every task for its effect."""
+    reduce(run, tasks, lambda first, second: None, threads)
+
+
+class _Job(Generic[Task, Result]):
+    """Tasks that the caller and the pool take in order, and whose results merge in that order."""
+
+    total: Result
+
+    def __init__(
+        self, run: Callable[[Task], Result], tasks: Sequence[Task], merge: Callable[[Result, Result], Result]
+    ) -> None:
+        self.run, self.merge = run, merge
+        self.waiting = list(enumerate(tasks))[::-1]
+        self.running = self.merged = 0
+        self.results: dict[int, Result] = {}
+        self.errors: dict[int, Exception] = {}
+        self.changed = threading.Condition()
+
+    def work(self) -> None:
+        while True:
+            with self.changed:
+                if self.errors or not self.waiting:
+                    return
+                index, task = self.waiting.pop()
+                self.running += 1
+            try:
+                self.deliver(index, self.run(task))
+            except Exception as error:
+                self.errors[index] = error
+            finally:
+                with self.changed:
+                    self.running -= 1
+                    self.changed.notify()
+
+    def deliver(self, index: int, result: Result) -> None:
+        with self.changed:
+            self.results[index] = result
+            while self.merged in self.results:
+                result = self.results.pop(self.merged)
+                self.total = self.merge(self.total, result) if self.merged else result
+                self.merged += 1
+
+    def finish(self) -> Result:
+        try:
+            self.work()
+            with self.changed:
+                # The timeout is for Windows, where a wait without one ignores Ctrl-C.
+                while self.running:
+                    self.changed.wait(0.1)
+        except BaseException:
+            with self.changed:
+                self.waiting.clear()
+            raise
+        if self.errors:
+            raise self.errors[min(self.errors)]
+        return self.total
+
+
+class _Pool:
+    """Daemon threads, so that an interrupted program ends without waiting for a kernel."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.size = 0
+
+    def lend(self, work: Callable[[], None], threads: int) -> None:
+        while self.size < threads:
+            self.size += 1
+            threading.Thread(target=self.serve, name="linreg", daemon=True).start()
+        for _ in range(threads):
+            self.jobs.put(work)
+
+    def serve(self) -> None:
+        while True:
+            self.jobs.get()()
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)

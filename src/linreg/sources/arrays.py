@@ -1,0 +1,109 @@
+"""Arrays, lists and anything else that NumPy understands, checked and turned into a block."""
+
+import sys
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from linreg.errors import InputError, InputTypeError
+from linreg.sources.block import Array, Block, Schema
+
+EPSILON = sys.float_info.epsilon
+
+
+def as_numbers(value: Any, what: str) -> Array:
+    """`value` as an array of a real dtype, without a copy if it is one. Masked values and None become NaN."""
+    if type(value) is not np.ndarray:
+        value = _as_array(value, what)
+    array: Array = value
+    kind = array.dtype.kind
+    if kind in "fiub":
+        return array
+    if kind == "O":
+        return _from_objects(array, what)
+    found = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
+    raise InputTypeError(f"{what} must hold real numbers, but holds {found.get(kind, array.dtype)}")
+
+
+def _as_array(value: Any, what: str) -> Array:
+    if hasattr(value, "toarray"):
+        raise InputTypeError(f"{what} is a sparse matrix; linreg takes dense data, so pass {what}.toarray()")
+    if hasattr(value, "filled") and hasattr(value, "mask"):
+        data = as_numbers(np.asarray(value.data), what)
+        return np.where(value.mask, np.nan, data) if value.mask.any() else data
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"the rows of {what} must all have the same length") from error
+
+
+def _from_objects(array: Array, what: str) -> Array:
+    # NumPy's own conversion would parse text and discard the imaginary part of its complex scalars.
+    for kind in set(map(type, array.flat)):
+        if issubclass(kind, str | bytes | complex | np.complexfloating | np.datetime64 | np.timedelta64):
+            example = next(value for value in array.flat if type(value) is kind)
+            raise InputTypeError(f"{what} must hold real numbers, but holds {example!r}")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputTypeError(f"{what} must hold real numbers: {error}") from error
+
+
+def as_columns(value: Any, what: str) -> Array:
+    """`value` as a 2-D array of numbers, in which a 1-D input is one column."""
+    array = as_numbers(value, what)
+    if array.ndim == 2:
+        return array
+    if array.ndim == 1:
+        return array[:, None]
+    raise InputError(f"{what} must have 1 or 2 dimensions, but has shape {array.shape}")
+
+
+def one_per_row(array: Array, what: str, rows: int) -> Array:
+    """`array` as a vector of `rows` values."""
+    if array.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"{what} needs one value for each of the {rows} rows, but has shape {array.shape}")
+    return array.reshape(rows)
+
+
+def epsilon_of(dtype: np.dtype[Any]) -> float:
+    """The relative rounding of numbers given in `dtype`, once they are read as float64."""
+    return max(float(np.finfo(dtype).eps), EPSILON) if dtype.kind == "f" else EPSILON
+
+
+@lru_cache(maxsize=32)
+def array_schema(features: int, targets: int, dtype: np.dtype[Any]) -> Schema:
+    return Schema(
+        tuple(f"x{j}" for j in range(features)),
+        ("y",) if targets == 1 else tuple(f"y{j}" for j in range(targets)),
+        (epsilon_of(dtype),) * features,
+    )
+
+
+def open_arrays(
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    frequencies: Any = None,
+    clusters: Any = None,
+    drop_missing: bool = False,
+) -> Block:
+    """A block of views of the arrays. Without `y` it has no targets."""
+    X = as_columns(X, "X")
+    rows, width = X.shape
+    if y is None:
+        block = Block(array_schema(width, 0, X.dtype), rows, [X], [])
+    else:
+        y = as_columns(y, "y")
+        if len(y) != rows:
+            raise InputError(f"X has {rows} rows, but y has {len(y)}")
+        block = Block(array_schema(width, y.shape[1], X.dtype), rows, [X], [y])
+    if weights is not None:
+        block.weights = one_per_row(as_numbers(weights, "weights"), "weights", rows)
+    if frequencies is not None:
+        block.frequencies = one_per_row(as_numbers(frequencies, "frequencies"), "frequencies", rows)
+    if clusters is not None:
+        block.clusters = one_per_row(_as_array(clusters, "clusters"), "clusters", rows)
+    block.drop_missing = drop_missing
+    return block
