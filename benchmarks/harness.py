@@ -45,10 +45,11 @@ def peak_bytes(call):
 
 
 def report(work, ours, peer_name, peer, target, error):
-    """One row of the speed table: both times, their ratio against the target, and how far the answers differ."""
+    """One row of the speed table: both times, their ratio against the target, and our error."""
     ratio = peer.seconds / ours.seconds
+    verdict = "met" if ratio >= target else "MISSED"
     print(
         f"{work:<46} {ours.seconds * 1e3:>10.4g} ms | {peer_name:<18} {peer.seconds * 1e3:>10.4g} ms |"
-        f" {ratio:>7.2f}x, target {target:<4g} {'met' if ratio >= target else 'MISSED':<6} | error {error:.0e}",
+        f" {ratio:>7.2f}x, target {target:<4g} {verdict:<6} | error {error:.0e}",
         flush=True,
     )

@@ -7,3 +7,7 @@ and the standardisation; each included file has one other job.
 
 include "kernels/vector.pxi"
 include "kernels/rows.pxi"
+include "kernels/pairs.pxi"
+include "kernels/moments.pxi"
+include "kernels/eliminate.pxi"
+include "kernels/project.pxi"

@@ -1,0 +1,159 @@
+# (X − shift)·B + offset for rows of any layout: predictions, residuals and whitened columns.
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE
+
+from numpy import empty as new_empty
+
+cdef enum:
+    # Columns are packed this many at a time, so that a panel stays in the L1 cache however wide X is.
+    PROJECTED_COLUMNS = 48
+    # Below this many outputs, vectors run along each row; from here on, across the outputs.
+    MANY_OUTPUTS = 4
+
+
+cdef inline void dot_rows(
+    const double* panel, Py_ssize_t count, Py_ssize_t width, const double* coefficients, double* out
+) noexcept nogil:
+    """out[i] += panel[i]·coefficients"""
+    cdef vec[MAX_LANES] sums
+    cdef vec factor
+    cdef Py_ssize_t j, r, i = 0
+    while i < count:
+        for r in range(LANES):
+            sums[r] = vset(0)
+        j = 0
+        while j < width:
+            factor = vload(coefficients + j)
+            for r in range(LANES):
+                sums[r] = vfma(vload(panel + cell(j) + (i + r) * LANES), factor, sums[r])
+            j += LANES
+        vtranspose(sums)
+        for r in range(1, LANES):
+            sums[0] = vadd(sums[0], sums[r])
+        vstore(out + i, vadd(vload(out + i), sums[0]))
+        i += LANES
+
+
+cdef inline void project_tile(
+    const double* rows, Py_ssize_t width, const double* matrix, int vectors, double* out, Py_ssize_t stride
+) noexcept nogil:
+    """out += rows·matrix, for TILE_ROWS rows of a panel and `vectors` vectors of outputs."""
+    cdef vec[8][2] sums
+    cdef vec[2] factors
+    cdef Py_ssize_t j
+    cdef int r, v
+    for r in range(TILE_ROWS):
+        for v in range(vectors):
+            sums[r][v] = vload(out + r * stride + v * LANES)
+    for j in range(width):
+        for v in range(vectors):
+            factors[v] = vload(matrix + j * stride + v * LANES)
+        for r in range(TILE_ROWS):
+            for v in range(vectors):
+                sums[r][v] = vfma(vset(rows[cell(j) + r * LANES]), factors[v], sums[r][v])
+    for r in range(TILE_ROWS):
+        for v in range(vectors):
+            vstore(out + r * stride + v * LANES, sums[r][v])
+
+
+cdef class Projection:
+    """A linear map, laid out once for the kernels. Any number of threads may apply it at once."""
+    cdef Scratch space
+    cdef double* shift
+    cdef double* offset
+    cdef double* matrix  # a row for each column of X, or with few outputs a row for each output
+    cdef Py_ssize_t width, outputs, stride
+    cdef bint many
+
+    def __init__(self, const double[:, :] matrix, const double[:] offset, const double[:] shift):
+        cdef Py_ssize_t j, k, width = matrix.shape[0], outputs = matrix.shape[1]
+        cdef Py_ssize_t padded_width = round_up(width, MAX_LANES), padded_outputs = round_up(outputs, MAX_LANES)
+        if offset.shape[0] != outputs or shift.shape[0] != width:
+            raise ValueError("a kernel needs an offset for each output and a shift for each column")
+        self.width, self.outputs, self.many = width, outputs, outputs >= MANY_OUTPUTS
+        self.stride = padded_outputs if self.many else padded_width
+        self.space = scratch(padded_width + padded_outputs + self.stride * (width if self.many else outputs))
+        self.shift = self.space.data
+        self.offset = self.shift + padded_width
+        self.matrix = self.offset + padded_outputs
+        for k in range(outputs):
+            self.offset[k] = offset[k]
+        for j in range(width):
+            self.shift[j] = shift[j]
+            for k in range(outputs):
+                self.matrix[j * self.stride + k if self.many else k * self.stride + j] = matrix[j, k]
+
+    def apply(self, list pieces, Py_ssize_t count, out=None):
+        """The outputs of each row, in `out` or in a new array, which is 1-D if there is one output."""
+        cdef Reader reader = read(pieces, count)
+        if out is None:
+            out = new_empty(count) if self.outputs == 1 else new_empty((count, self.outputs))
+        cdef Py_ssize_t size = panel_size(min(self.width, PROJECTED_COLUMNS))
+        cdef Py_ssize_t sums_size = PANEL * (self.stride if self.many else self.outputs)
+        cdef Scratch space = scratch(size + sums_size + (ahead_size(self.width) if count > PANEL else 0))
+        cdef Ahead ahead = Ahead(<const char**>(space.data + size + sums_size), 0, 0)
+        cdef Py_ssize_t rows, first = 0, pending = 0
+        cdef Py_buffer target
+        PyObject_GetBuffer(out, &target, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
+        try:
+            if reader.rows.width != self.width or target.len != count * self.outputs * <Py_ssize_t>sizeof(double):
+                raise ValueError(f"a kernel needs {self.width} columns and room for {self.outputs} outputs")
+            with nogil:
+                while first < count:
+                    rows = min(PANEL, count - first)
+                    look_ahead(&reader.rows, first + rows, &ahead)
+                    self.project_panel(&reader.rows, first, rows, &ahead, space.data, space.data + size)
+                    self.write_out(space.data + size, rows, <double*>target.buf + first * self.outputs)
+                    first += rows
+                    allow_interrupt(&pending, sums_size * self.width)
+        finally:
+            PyBuffer_Release(&target)
+        return out
+
+    cdef void project_panel(
+        self, const Rows* source, Py_ssize_t first, Py_ssize_t count, Ahead* ahead, double* panel, double* sums
+    ) noexcept nogil:
+        cdef Py_ssize_t j, k, width, start = 0, stride = self.stride
+        cdef Py_ssize_t share = ahead.count * LANES // max(self.width, 1) + 1
+        memset(sums, 0, (round_up(count, 8) * stride if self.many else PANEL * self.outputs) * sizeof(double))
+        while start < self.width:
+            width, j = min(PROJECTED_COLUMNS, self.width - start), 0
+            while j < width:
+                fetch_share(ahead, share)
+                pack_strip(
+                    source.columns + start + j, min(LANES, width - j), first, count,
+                    self.shift + start + j, ONE_COLUMN, panel + cell(j),
+                )
+                j += LANES
+            if self.many:
+                self.add_tiles(panel, count, width, self.matrix + start * stride, sums)
+            else:
+                for k in range(self.outputs):
+                    dot_rows(panel, count, width, self.matrix + k * stride + start, sums + k * PANEL)
+            start += width
+
+    cdef void add_tiles(
+        self, const double* panel, Py_ssize_t count, Py_ssize_t width, const double* matrix, double* sums
+    ) noexcept nogil:
+        cdef Py_ssize_t i, k = 0, stride = self.stride
+        while k < self.outputs:
+            i = 0
+            while i < count:
+                if k + LANES < self.outputs:
+                    project_tile(panel + i * LANES, width, matrix + k, 2, sums + i * stride + k, stride)
+                else:
+                    project_tile(panel + i * LANES, width, matrix + k, 1, sums + i * stride + k, stride)
+                i += TILE_ROWS
+            k += 2 * LANES
+
+    cdef void write_out(self, const double* sums, Py_ssize_t count, double* out) noexcept nogil:
+        cdef Py_ssize_t i, k, outputs = self.outputs, stride = self.stride
+        cdef const double* offset = self.offset
+        if self.many:
+            for i in range(count):
+                for k in range(outputs):
+                    out[i * outputs + k] = sums[i * stride + k] + offset[k]
+        else:
+            for k in range(outputs):
+                for i in range(count):
+                    out[i * outputs + k] = sums[k * PANEL + i] + offset[k]
