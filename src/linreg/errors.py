@@ -16,6 +16,10 @@ class InputTypeError(LinregError, TypeError):
     """Data or an argument is of a kind that cannot be used."""
 
 
+class FileError(LinregError, OSError):
+    """A file cannot be read or written."""
+
+
 class ConvergenceError(LinregError, ArithmeticError):
     """A solver could not meet its optimality condition."""
 

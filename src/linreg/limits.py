@@ -3,3 +3,5 @@
 # The moments take 16·columns² bytes, 1.6 GB here. Indicator terms and targets count as columns.
 MAX_MOMENT_COLUMNS = 10_000
 MAX_LEVELS = 5_000
+# A least-squares model takes about 13·terms² bytes as JSON, so this holds one of MAX_MOMENT_COLUMNS terms.
+MAX_MODEL_FILE_BYTES = 2_000_000_000

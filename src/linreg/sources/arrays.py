@@ -27,6 +27,8 @@ def as_numbers(value: Any, what: str) -> Array:
 
 
 def _as_array(value: Any, what: str) -> Array:
+    if isinstance(value, str):
+        raise InputTypeError(f"{what} is {value!r}, but only the columns of a table have names")
     if hasattr(value, "toarray"):
         raise InputTypeError(f"{what} is a sparse matrix; linreg takes dense data, so pass {what}.toarray()")
     if hasattr(value, "filled") and hasattr(value, "mask"):
@@ -48,6 +50,12 @@ def _from_objects(array: Array, what: str) -> Array:
         return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputTypeError(f"{what} must hold real numbers: {error}") from error
+
+
+def _as_labels(clusters: Any) -> Array:
+    labels = _as_array(clusters, "clusters")
+    # In a list of strings, NumPy would turn a NaN into the label "nan".
+    return np.array(clusters, dtype=object) if labels.dtype.kind == "U" and type(clusters) is list else labels
 
 
 def as_columns(value: Any, what: str) -> Array:
@@ -81,16 +89,22 @@ def array_schema(features: int, targets: int, dtype: np.dtype[Any]) -> Schema:
     )
 
 
+def _as_features(X: Any, like: Schema) -> Array:
+    """New rows for a fitted model, which only their position can match to its features."""
+    X, width = as_numbers(X, "X"), len(like.features)
+    if like.categorical:
+        raise InputTypeError(f"the model has the categorical column {like.categorical[0]!r}, so X must be a table")
+    rows = X[None] if X.shape == (width,) else as_columns(X, "X")
+    if rows.shape[1] != width:
+        raise InputError(f"the model has {width} features, but X has shape {X.shape}")
+    return rows
+
+
 def open_arrays(
-    X: Any,
-    y: Any,
-    weights: Any = None,
-    frequencies: Any = None,
-    clusters: Any = None,
-    drop_missing: bool = False,
+    X: Any, y: Any, weights: Any, frequencies: Any, clusters: Any, drop_missing: bool, like: Schema | None
 ) -> Block:
     """A block of views of the arrays. Without `y` it has no targets."""
-    X = as_columns(X, "X")
+    X = as_columns(X, "X") if like is None else _as_features(X, like)
     rows, width = X.shape
     if y is None:
         block = Block(array_schema(width, 0, X.dtype), rows, [X], [])
@@ -104,6 +118,6 @@ def open_arrays(
     if frequencies is not None:
         block.frequencies = one_per_row(as_numbers(frequencies, "frequencies"), "frequencies", rows)
     if clusters is not None:
-        block.clusters = one_per_row(_as_array(clusters, "clusters"), "clusters", rows)
+        block.clusters = one_per_row(_as_labels(clusters), "clusters", rows)
     block.drop_missing = drop_missing
     return block

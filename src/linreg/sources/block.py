@@ -74,9 +74,7 @@ class Block:
 
     rereadable = True
 
-    def reduce(
-        self, summarise: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary]
-    ) -> Summary:
+    def reduce(self, summarise: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
         return summarise(self)
 
     def blocks(self) -> Iterator[Block]:
@@ -112,7 +110,7 @@ class Block:
         if self.weights is not None and self.frequencies is not None:
             return np.multiply(self.weights, self.frequencies, dtype=np.float64)
         given = self.frequencies if self.weights is None else self.weights
-        return None if given is None else np.require(given, np.float64, "CA")
+        return None if given is None else np.require(given, np.float64, ("C", "A"))
 
 
 class Source(Protocol):
@@ -125,9 +123,7 @@ class Source(Protocol):
     def rereadable(self) -> bool:
         """Whether a second pass is possible."""
 
-    def reduce(
-        self, summarise: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary]
-    ) -> Summary:
+    def reduce(self, summarise: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
         """Summarise each block where it is, and merge neighbours, the earlier one first.
 
         Both functions must pickle, and neither may change its arguments.

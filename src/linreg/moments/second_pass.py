@@ -1,0 +1,57 @@
+"""Goes over the rows again, for what the moments cannot give: residuals, leverages and robust errors."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import iadd
+
+import numpy as np
+
+from linreg.kernels import threads
+from linreg.moments.missing import usable_rows
+from linreg.sources.block import Block, Floats, Source, Summary
+
+
+def reduce_spans(
+    source: Source,
+    summarise: Callable[[Block], Summary],
+    merge: Callable[[Summary, Summary], Summary],
+    thread_count: int | None,
+) -> Summary:
+    """Summarise the rows that a first pass kept, a span at a time. A span may be empty."""
+    return source.reduce(partial(_reduce_block, summarise, merge, thread_count), merge)
+
+
+def _reduce_block(
+    summarise: Callable[[Block], Summary],
+    merge: Callable[[Summary, Summary], Summary],
+    thread_count: int | None,
+    block: Block,
+) -> Summary:
+    all_kept = not block.drop_missing and block.weights is None and block.frequencies is None
+
+    def run(span: slice) -> Summary:
+        rows = block.select(span)
+        return summarise(rows if all_kept else usable_rows(rows)[0])
+
+    return threads.reduce(run, _spans(block), merge, thread_count)
+
+
+def map_blocks(source: Source, function: Callable[[Block], Floats]) -> Floats:
+    """Join the results of a function that gives a result for each row of a block."""
+    results = [function(block) for block in source.blocks()]
+    return results[0] if len(results) == 1 else np.concatenate(results)
+
+
+def map_spans(source: Source, function: Callable[[Block], Floats]) -> Floats:
+    """The same, with the function called on a span at a time. No row is left out."""
+    return map_blocks(source, partial(_map_block, function))
+
+
+def _map_block(function: Callable[[Block], Floats], block: Block) -> Floats:
+    return np.concatenate(threads.reduce(lambda span: [function(block.select(span))], _spans(block), iadd))
+
+
+def _spans(block: Block) -> list[slice]:
+    """Short spans, as their results are read again from the cache."""
+    width = len(block.schema.epsilon) + len(block.schema.targets) + sum(len(c.levels) for c in block.categories)
+    return threads.spans(block.count, max(threads.SPAN_CELLS // 4 // (width + 2), 1024))

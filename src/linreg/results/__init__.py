@@ -1,0 +1,1 @@
+"""Where results go out: the model, its statistics, its table, its plots and its file."""

@@ -1,0 +1,1 @@
+"""Where the summary is solved: small algebra turns moments into a model."""

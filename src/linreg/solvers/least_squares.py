@@ -1,0 +1,143 @@
+"""Ordinary, weighted and ridge least squares from the moments."""
+
+from dataclasses import replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from linreg.kernels import core
+from linreg.moments.products import CrossProducts
+from linreg.moments.second_pass import reduce_spans
+from linreg.moments.summarise import TOLERANCE, summarise, summarise_block, worth_trying_float64
+from linreg.results.geometry import Geometry
+from linreg.results.linear_map import squared_errors
+from linreg.results.model import Model
+from linreg.results.records import Penalty
+from linreg.sources.block import Block, Floats, Source
+
+# From this many cells, a pass for the residuals alone is worth having in place of one in double-double.
+RESIDUAL_PASS_CELLS = 100_000
+# A penalty on a column as given is scaled by the square of the column's scale, and must stay finite.
+SMALLEST_PENALISED_EXPONENT = -300
+
+
+def fit_least_squares(source: Source, intercept: bool, ridge: Penalty | None, threads: int | None) -> Model:
+    """Rows in memory try float64 first, since they can be read again if that proves too coarse."""
+    if type(source) is not Block:
+        return solve(summarise(source, threads), intercept, ridge)
+    if worth_trying_float64(source):
+        solution = Solution(summarise_block(source, False, threads), intercept, ridge, False)
+        if solution.coefficient_error <= TOLERANCE:
+            if solution.residual_error <= TOLERANCE or ridge is not None:
+                return solution.model()
+            if source.count * solution.products.width >= RESIDUAL_PASS_CELLS:
+                return _with_measured_residuals(solution.model(), source, threads)
+    return solve(summarise_block(source, True, threads), intercept, ridge)
+
+
+def solve(products: CrossProducts, intercept: bool, ridge: Penalty | None = None) -> Model:
+    """The model of moments that are already accurate enough."""
+    return Solution(products, intercept, ridge, True).model()
+
+
+class Solution:
+    """The result of `kernels/eliminate.pxi`, in the scaled units of the moments."""
+
+    __slots__ = (
+        "coefficient_error",
+        "diagonal",
+        "products",
+        "rank",
+        "residual_error",
+        "ridge",
+        "table",
+        "terms",
+    )
+
+    def __init__(self, products: CrossProducts, intercept: bool, ridge: Penalty | None, precise: bool) -> None:
+        self.terms = terms = products.terms(intercept)
+        products, diagonal = products.arranged(terms), None
+        if ridge is not None:
+            products, diagonal = _ridge_diagonal(products, len(terms.names), intercept, ridge)
+        self.products, self.ridge, self.diagonal = products, ridge, diagonal
+        self.table, self.rank, self.coefficient_error, self.residual_error = core.eliminate(
+            products.sums, products.noise, products.width, terms.epsilon, intercept, diagonal, precise
+        )
+
+    def model(self) -> Model:
+        table, products, names = self.table, self.products, self.terms.names
+        p, q = len(names), products.width
+        # One target is indexed away, which leaves scalars, and they are far quicker than small arrays.
+        targets = p if q == p + 1 else slice(p, q)
+        coef, intercept = table[targets, :p], table[q + 2, targets]
+        total, residual = table[q, targets], table[q + 1, targets]
+        if self.diagonal is not None:
+            residual = np.maximum(residual - coef**2 @ self.diagonal, 0)
+        if products.exponents is not None:
+            powers = products.exponents
+            coef = np.ldexp(coef, powers[targets, None] - powers[:p])
+            intercept = np.ldexp(intercept, powers[targets])
+        dropped = () if self.rank == p else tuple(names[j] for j in np.flatnonzero(table[q + 1, :p] == 0))
+        return Model(
+            self.terms,
+            coef,
+            intercept,
+            products.rows,
+            explained_share(residual, total),
+            dropped,
+            products.omitted,
+            self.ridge,
+            self.geometry if self.ridge is None else None,
+        )
+
+    def geometry(self) -> Geometry:
+        products, intercept = self.products, self.terms.intercept
+        p, q, powers = len(self.terms.names), products.width, products.powers()
+        totals, pivots, offsets = self.table[q:, :q]
+        kept = np.flatnonzero(pivots[:p])
+        remainders = np.sqrt(pivots[kept] / products.weight)
+        origin = -offsets[kept] / remainders
+        return Geometry(
+            centre=np.ldexp(products.sums[:, q, :q], powers[:q]) if intercept else np.zeros((2, q)),
+            whitener=np.ldexp(self.table[kept, :p] / remainders[:, None], -powers[:p]),
+            origin=np.append(1.0, origin) if intercept else origin,
+            spread=np.ldexp(np.sqrt(totals / products.weight), powers[:q]),
+            residual=np.ldexp(np.sqrt(pivots[p:] / products.weight), powers[p:q]),
+            weight=float(np.ldexp(products.weight, powers[q])),
+            log_weights=products.log_weights,
+            df=max(products.rows - self.rank - intercept, 0),
+        )
+
+
+def explained_share(residual: Floats | float, total: Floats | float) -> Floats | float:
+    """R², which is NaN for a constant target."""
+    if isinstance(total, float):
+        return 1 - residual / total if total else np.nan
+    return 1 - residual / np.where(total > 0, total, np.nan)
+
+
+def _ridge_diagonal(
+    products: CrossProducts, features: int, intercept: bool, ridge: Penalty
+) -> tuple[CrossProducts, Floats]:
+    """What the penalty adds to the cross-products: l2·W times the variance of a standardised column."""
+    if ridge.standardize:
+        return products, ridge.l2 * products.squares(centred=intercept)[:features]
+    if products.exponents is not None:
+        exponents = products.exponents.copy()
+        exponents[:features] = np.maximum(exponents[:features], SMALLEST_PENALISED_EXPONENT)
+        products = products.rescaled(exponents)
+    return products, np.ldexp(ridge.l2 * products.weight, -2 * products.powers()[:features])
+
+
+def _with_measured_residuals(model: Model, source: Source, threads: int | None) -> Model:
+    """In a close fit the residual sum of squares cancels in the moments, but not in the rows."""
+    geometry = model.geometry
+    assert geometry is not None
+    spread = geometry.spread[len(model.names) :]
+    residuals = geometry.mapping(model.terms, np.atleast_2d(model.coef), coordinates=False)
+    squares = partial(squared_errors, residuals, np.where(spread > 0, spread, 1))
+    unexplained = reduce_spans(source, squares, add, threads)[:-1] / geometry.weight
+    r2 = explained_share(unexplained, np.sign(spread))
+    geometry = replace(geometry, residual=spread * np.sqrt(unexplained))
+    return replace(model, r2=np.reshape(r2, np.shape(model.r2))[()], uncertainty=geometry)
