@@ -141,42 +141,41 @@ cdef (double, double) estimate_errors(const Elimination* job) noexcept nogil:
     return coefficient_error, residual_error
 
 
-def eliminate(
-    const double[:, :, ::1] moments, const double[::1] noise, Py_ssize_t width, tuple epsilon,
-    bint intercept, const double[::1] ridge, bint precise,
-):
+def eliminate(moments, noise, Py_ssize_t width, tuple epsilon, bint intercept, ridge, bint precise):
     """Solve for every target, with `ridge` added to the diagonal of the len(epsilon) features.
 
     Returns an array, the rank and the two errors of `estimate_errors`, the first infinite if the rank is in
     doubt. The array has a row of T for each feature, a row of coefficients for each target, and then three
     rows: the diagonal of C, the pivots (0 for a dependent feature), and each row of T applied to the means.
     """
-    cdef Py_ssize_t j, k, rank = 0, stride = moments.shape[2], size = width * stride, features = len(epsilon)
-    if not features <= width < stride == noise.shape[0] or ridge is not None and ridge.shape[0] != features:
-        raise ValueError("a kernel was given moments of another size")
+    cdef Py_ssize_t j, k, rank = 0, stride = stride_for(width), size = width * stride, features = len(epsilon)
+    if features > width:
+        raise ValueError("a kernel was given more features than columns")
     result = new_zeros((width + 3, stride))
-    cdef double[:, ::1] out = result
+    cdef double* out = doubles_of(result, size + 3 * stride)
+    cdef const double* column_noise = doubles_of(noise, stride)
+    cdef const double* penalties = NULL if ridge is None else doubles_of(ridge, features)
     cdef Scratch space = scratch(4 * stride + (3 if precise else 1) * size)
     cdef double* matrices = space.data + 4 * stride
     cdef double* lo = matrices + precise * size  # float64 rows never use their lo parts
-    cdef PairArray sums = planes(moments)
-    cdef double mean, weight = moments[0, width, width]
+    cdef PairArray sums = planes(moments, stride, stride)
+    cdef double mean, weight = sums.hi[size + width]
     cdef (double, double) errors
     cdef Elimination job = Elimination(
-        PairArray(matrices, lo), PairArray(&out[0, 0], lo + precise * size),
-        PairArray(space.data, space.data + stride), &out[width, 0], &out[width + 1, 0], &out[width + 2, 0],
+        PairArray(matrices, lo), PairArray(out, lo + precise * size),
+        PairArray(space.data, space.data + stride), out + size, out + size + stride, out + size + 2 * stride,
         space.data + 2 * stride, space.data + 3 * stride, features, width, stride, precise, False,
     )
     for j in range(features):
         job.rounding[j] = INPUT_ROUNDINGS * <double>epsilon[j]
     with nogil:
-        load_moments(&job, sums, &noise[0], intercept)
+        load_moments(&job, sums, column_noise, intercept)
         for j in range(features):
-            mean = moments[0, width, j]
-            job.rounding[j] *= sqrt(max(moments[0, j, j], 0) + weight * mean * mean)
+            mean = sums.hi[size + j]
+            job.rounding[j] *= sqrt(max(sums.hi[j * stride + j], 0) + weight * mean * mean)
             job.rounding[j] += PRECISE_FLOOR * sqrt(job.totals[j])
-            if ridge is not None:
-                add_to_diagonal(&job, j, ridge[j])
+            if penalties:
+                add_to_diagonal(&job, j, penalties[j])
         sweep(&job)
         for j in range(width):
             job.offsets[j] = job.upper.hi[j * stride + width] if intercept else 0
@@ -187,7 +186,7 @@ def eliminate(
         errors = estimate_errors(&job)
         for j in range(features, width):
             for k in range(features):
-                out[j, k] = 0 - out[j, k]  # not −out, which would make zeros negative
+                out[j * stride + k] = 0 - out[j * stride + k]  # not −out, which would make zeros negative
     return result, rank, errors[0], errors[1]
 
 

@@ -8,8 +8,6 @@
 
 from libc.math cimport isfinite
 
-from numpy import zeros as new_zeros
-
 cdef enum:
     # A tile of TILE_ROWS × TILE_VECTORS sums fills the registers, less the few that its operands need.
     TILE_ROWS = REGISTERS // 4
@@ -36,19 +34,22 @@ cdef struct Pass:
     Ahead ahead
 
 
-cdef inline PairArray planes(const double[:, :, ::1] sums) noexcept nogil:
-    return PairArray(<double*>&sums[0, 0, 0], <double*>&sums[1, 0, 0])
+cdef inline Py_ssize_t stride_for(Py_ssize_t q) noexcept nogil:
+    return round_up(q + 1, MAX_LANES)
 
 
-cdef Scratch start_pass(Pass* job, const Rows* rows, const double[::1] weights, bint precise):
-    cdef Py_ssize_t stride = round_up(rows.width + 1, MAX_LANES), size = panel_size(stride)
+cdef PairArray planes(sums, Py_ssize_t rows, Py_ssize_t stride) except *:
+    cdef double* hi = doubles_of(sums, 2 * rows * stride)
+    return PairArray(hi, hi + rows * stride)
+
+
+cdef Scratch start_pass(Pass* job, const Rows* rows, weights, bint precise):
+    cdef Py_ssize_t stride = stride_for(rows.width), size = panel_size(stride)
     cdef Py_ssize_t panels = 1 if not precise else 2 if weights is None else 4
     cdef Scratch space = scratch(3 * stride + panels * size + ahead_size(rows.width))
     cdef double* panel = space.data + 3 * stride
-    if weights is not None and weights.shape[0] != rows.count:
-        raise ValueError(f"a kernel needs {rows.count} weights")
     job.rows, job.width, job.stride = rows, rows.width + 1, stride
-    job.weights = &weights[0] if weights is not None and rows.count else NULL
+    job.weights = NULL if weights is None else doubles_of(weights, rows.count)
     job.shift, job.norms, job.zeros = space.data, space.data + stride, space.data + 2 * stride
     job.panel = PairArray(panel, panel + size)
     job.weighted = offset_by(job.panel, 2 * size if panels == 4 else 0)
@@ -281,7 +282,7 @@ cdef bint in_safe_range(const Rows* rows, const double* sums, Py_ssize_t stride)
     return SMALLEST_SAFE < weight < LARGEST_SAFE
 
 
-def accumulate(list pieces, Py_ssize_t count, Py_ssize_t features, const double[::1] weights, bint precise):
+def accumulate(list pieces, Py_ssize_t count, Py_ssize_t features, weights, bint precise):
     """The moments of at least one row, whose columns after the first `features` are targets.
 
     Returns the sums; the noise, such that cross-product (i, j) is in error by about √(noiseᵢ·noiseⱼ); and
@@ -291,9 +292,8 @@ def accumulate(list pieces, Py_ssize_t count, Py_ssize_t features, const double[
     cdef Pass job
     cdef Scratch _space = start_pass(&job, &reader.rows, weights, precise)
     result, noise_result = new_zeros((2, job.stride, job.stride)), new_zeros(job.stride)
-    cdef double[:, :, ::1] sums_view = result
-    cdef double[::1] noise = noise_result
-    cdef PairArray sums = planes(sums_view)
+    cdef double* noise = doubles_of(noise_result, job.stride)
+    cdef PairArray sums = planes(result, job.stride, job.stride)
     cdef Py_ssize_t j, rows, first = 0, pending = 0, q = job.width - 1
     cdef bint safe = count > 0
     job.features = features
@@ -320,21 +320,21 @@ def accumulate(list pieces, Py_ssize_t count, Py_ssize_t features, const double[
     return result, noise_result, safe
 
 
-def centre(double[:, :, ::1] sums, const double[::1] shift):
+def centre(moments, const double[::1] shift):
     """Turn sums about `shift`, with the totals in the row of the means, into moments in place."""
+    cdef Py_ssize_t q = shift.shape[0], stride = stride_for(q)
+    cdef PairArray sums = planes(moments, stride, stride)
     with nogil:
-        centre_sums(planes(sums), shift.shape[0], sums.shape[2], &shift[0])
+        centre_sums(sums, q, stride, &shift[0])
 
 
-def merge(const double[:, :, ::1] first, const double[:, :, ::1] second, Py_ssize_t q):
+def merge(first, second, Py_ssize_t q):
     """C = C₁ + C₂ + (W₁W₂/W)·δδᵀ and mean = mean₁ + (W₂/W)·δ, where δ = mean₂ − mean₁ (Chan et al.)."""
-    cdef Py_ssize_t i, at, stride = first.shape[2], last = q * stride
-    if second.shape[2] != stride or q >= stride:
-        raise ValueError("a kernel can merge only moments of one size")
+    cdef Py_ssize_t i, at, stride = stride_for(q), last = q * stride
     result = new_zeros((2, stride, stride))
-    cdef double[:, :, ::1] merged = result
     cdef Scratch space = scratch(2 * stride)
-    cdef PairArray a = planes(first), b = planes(second), out = planes(merged), row
+    cdef PairArray a = planes(first, stride, stride), b = planes(second, stride, stride)
+    cdef PairArray row, out = planes(result, stride, stride)
     cdef PairArray delta = PairArray(space.data, space.data + stride)
     cdef Pair weight = pair_sum(pair_at(a, last + q), pair_at(b, last + q))
     cdef Pair share = pair_product(pair_at(b, last + q), reciprocal(weight))
@@ -351,16 +351,13 @@ def merge(const double[:, :, ::1] first, const double[:, :, ::1] second, Py_ssiz
     return result
 
 
-def group_sums(
-    list pieces, const int32_t[::1] codes, Py_ssize_t groups, const double[::1] shift, const double[::1] weights
-):
+def group_sums(list pieces, const int32_t[::1] codes, Py_ssize_t groups, const double[::1] shift, weights):
     """Σw·[x − shift, 1] over the rows of each group, in double-double: shape (2, groups, columns + 1)."""
     cdef Reader reader = read(pieces, codes.shape[0])
     cdef Pass job
     cdef Scratch _space = start_pass(&job, &reader.rows, weights, True)
-    result = new_zeros((2, max(groups, 1), job.stride))
-    cdef double[:, :, ::1] sums_view = result
-    cdef PairArray row, sums = planes(sums_view)
+    result = new_zeros((2, groups, job.stride))
+    cdef PairArray row, sums = planes(result, groups, job.stride)
     cdef Py_ssize_t i, j, rows, first = 0
     for j in range(min(shift.shape[0], job.width - 1) if shift is not None else 0):
         job.shift[j] = shift[j]
@@ -376,4 +373,4 @@ def group_sums(
                     store_pairs(row, j, plus(load_pairs(row, j), load_pairs(job.weighted, cell(j) + i * LANES)))
                     j += LANES
             first += rows
-    return result[:, :groups, :job.width]
+    return result[:, :, :job.width]

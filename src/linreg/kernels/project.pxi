@@ -1,23 +1,23 @@
 # (X − shift)·B + offset for rows of any layout: predictions, residuals and whitened columns.
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE
-
-from numpy import empty as new_empty
-
 cdef enum:
     # Columns are packed this many at a time, so that a panel stays in the L1 cache however wide X is.
     PROJECTED_COLUMNS = 48
     # Below this many outputs, vectors run along each row; from here on, across the outputs.
     MANY_OUTPUTS = 4
+    # Rows that are read in place are fetched about this far ahead, which covers the memory's latency.
+    PREFETCHED_VALUES = 512
 
 
 cdef inline void dot_rows(
-    const double* panel, Py_ssize_t count, Py_ssize_t width, const double* coefficients, double* out
+    const double* rows, Py_ssize_t count, Py_ssize_t width, const double* coefficients, double* out,
+    const double* shift, Py_ssize_t row_step, bint packed,
 ) noexcept nogil:
-    """out[i] += panel[i]·coefficients"""
+    """out[i] += (rows[i] − shift)·coefficients, for a packed panel or for float64 rows where they lie."""
     cdef vec[MAX_LANES] sums
-    cdef vec factor
-    cdef Py_ssize_t j, r, i = 0
+    cdef vec factor, value
+    cdef const double* source
+    cdef Py_ssize_t j, r, i = 0, lead = (LANES + PREFETCHED_VALUES // width) * row_step
     while i < count:
         for r in range(LANES):
             sums[r] = vset(0)
@@ -25,7 +25,14 @@ cdef inline void dot_rows(
         while j < width:
             factor = vload(coefficients + j)
             for r in range(LANES):
-                sums[r] = vfma(vload(panel + cell(j) + (i + r) * LANES), factor, sums[r])
+                if packed:
+                    value = vload(rows + cell(j) + (i + r) * LANES)
+                else:
+                    source = rows + (i + r) * row_step + j
+                    prefetch(source + lead)
+                    value = vload(source) if j + LANES <= width else vload_first(source, width - j)
+                    value = vsub(value, vload(shift + j))
+                sums[r] = vfma(value, factor, sums[r])
             j += LANES
         vtranspose(sums)
         for r in range(1, LANES):
@@ -93,29 +100,33 @@ cdef class Projection:
         cdef Scratch space = scratch(size + sums_size + (ahead_size(self.width) if count > PANEL else 0))
         cdef Ahead ahead = Ahead(<const char**>(space.data + size + sums_size), 0, 0)
         cdef Py_ssize_t rows, first = 0, pending = 0
-        cdef Py_buffer target
-        PyObject_GetBuffer(out, &target, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
-        try:
-            if reader.rows.width != self.width or target.len != count * self.outputs * <Py_ssize_t>sizeof(double):
-                raise ValueError(f"a kernel needs {self.width} columns and room for {self.outputs} outputs")
-            with nogil:
-                while first < count:
-                    rows = min(PANEL, count - first)
-                    look_ahead(&reader.rows, first + rows, &ahead)
-                    self.project_panel(&reader.rows, first, rows, &ahead, space.data, space.data + size)
-                    self.write_out(space.data + size, rows, <double*>target.buf + first * self.outputs)
-                    first += rows
-                    allow_interrupt(&pending, sums_size * self.width)
-        finally:
-            PyBuffer_Release(&target)
+        cdef double* target = doubles_of(out, count * self.outputs)
+        if reader.rows.width != self.width:
+            raise ValueError(f"a kernel needs {self.width} columns")
+        with nogil:
+            while first < count:
+                rows = min(PANEL, count - first)
+                self.project_panel(&reader.rows, first, rows, &ahead, space.data, space.data + size)
+                self.write_out(space.data + size, rows, target + first * self.outputs)
+                first += rows
+                allow_interrupt(&pending, sums_size * self.width)
         return out
 
     cdef void project_panel(
         self, const Rows* source, Py_ssize_t first, Py_ssize_t count, Ahead* ahead, double* panel, double* sums
     ) noexcept nogil:
         cdef Py_ssize_t j, k, width, start = 0, stride = self.stride
-        cdef Py_ssize_t share = ahead.count * LANES // max(self.width, 1) + 1
+        cdef Py_ssize_t share
+        cdef const double* in_place
+        cdef const Column* column = source.columns
         memset(sums, 0, (round_up(count, 8) * stride if self.many else PANEL * self.outputs) * sizeof(double))
+        if self.outputs == 1 and column.kind == FLOAT64 and column.adjacent == self.width and count % LANES == 0:
+            # A single use of each value does not repay packing it.
+            in_place = <const double*>(column.data + first * column.stride)
+            dot_rows(in_place, count, self.width, self.matrix, sums, self.shift, column.stride // 8, False)
+            return
+        look_ahead(source, first + count, ahead)
+        share = ahead.count * LANES // max(self.width, 1) + 1
         while start < self.width:
             width, j = min(PROJECTED_COLUMNS, self.width - start), 0
             while j < width:
@@ -129,7 +140,7 @@ cdef class Projection:
                 self.add_tiles(panel, count, width, self.matrix + start * stride, sums)
             else:
                 for k in range(self.outputs):
-                    dot_rows(panel, count, width, self.matrix + k * stride + start, sums + k * PANEL)
+                    dot_rows(panel, count, width, self.matrix + k * stride + start, sums + k * PANEL, NULL, 0, True)
             start += width
 
     cdef void add_tiles(

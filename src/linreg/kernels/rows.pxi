@@ -3,7 +3,7 @@
 # A panel holds up to PANEL rows as float64, cut into strips one vector wide: the value at (row, column)
 # is at panel[cell(column) + row·LANES].
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 cdef enum:
@@ -70,6 +70,21 @@ cdef Kind kind_of(const Py_buffer* piece) noexcept:
 
 cdef inline Py_ssize_t width_of(const Py_buffer* piece) noexcept nogil:
     return piece.shape[1] if piece.ndim == 2 else 1
+
+
+cdef double* doubles_of(array, Py_ssize_t count) except? NULL:
+    """The `count` values of a C-ordered float64 array, for as long as the caller holds the array.
+
+    A memoryview takes 0.3 µs to set up, and a whole small fit has only 7.
+    """
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef double* values = <double*>view.buf
+    cdef bint fits = view.itemsize == 8 and view.len == 8 * count
+    PyBuffer_Release(&view)
+    if not fits:
+        raise ValueError(f"a kernel needs an array of {count} float64 values")
+    return values
 
 
 cdef class Reader:
@@ -164,21 +179,42 @@ cdef const double* column_values(
 
 cdef double[PANEL] ZERO_COLUMN
 cdef double[PANEL] ONE_COLUMN = [1.0 for _ in range(PANEL)]
+# Loaded from MAX_LANES − j on, this is the vector with a 1 in lane j.
+cdef double[2 * MAX_LANES] UNIT
+UNIT[MAX_LANES] = 1
 
 
-cdef inline void pack_adjacent(
-    const char* source, Py_ssize_t stride, Py_ssize_t count, bint single, bint whole, Py_ssize_t run,
-    vec shift, const double* factors, double* strip,
+cdef inline void pack_whole(
+    const char* source, Py_ssize_t stride, Py_ssize_t count, bint single, vec shift, const double* factors,
+    double* strip,
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef vec row
     for i in range(count):
-        if single:
-            row = vload_floats(<float*>source) if whole else vload_first_floats(<float*>source, run)
-        else:
-            row = vload(<double*>source) if whole else vload_first(<double*>source, run)
+        row = vload_floats(<float*>(source + i * stride)) if single else vload(<double*>(source + i * stride))
         vstore(strip + i * LANES, vmul(vsub(row, shift), vset(factors[i])))
+
+
+cdef void pack_partial(
+    const Column* columns, Py_ssize_t width, Py_ssize_t first, Py_ssize_t count, const double** values,
+    const double* shift, const double* factors, double* strip,
+) noexcept nogil:
+    """A strip in which the adjacent columns end. What usually follows, a target and the ones, joins the vector."""
+    cdef Py_ssize_t i, j, stride = columns.stride, run = min(columns.adjacent, width)
+    cdef const char* source = columns.data + first * stride
+    cdef const double* next_column = values[run]
+    cdef bint ones_follow = width > run + 1 and columns[width - 1].kind == ONES, single = columns.kind == FLOAT32
+    cdef vec row, next_lane = vload(UNIT + MAX_LANES - run), offset = vload(shift)
+    if ones_follow:
+        offset = vsub(offset, vload(UNIT + MAX_LANES - (width - 1)))
+    for i in range(count):
+        row = vload_first_floats(<float*>source, run) if single else vload_first(<double*>source, run)
+        row = vfma(vset(next_column[i]), next_lane, row)
+        vstore(strip + i * LANES, vmul(vsub(row, offset), vset(factors[i])))
         source += stride
+    for j in range(run + 1, width - ones_follow):
+        for i in range(count):
+            strip[i * LANES + j] = (values[j][i] - shift[j]) * factors[i]
 
 
 cdef void pack_strip(
@@ -189,16 +225,14 @@ cdef void pack_strip(
     cdef double[MAX_LANES][PANEL] spare
     cdef const double* values[MAX_LANES]
     cdef vec[MAX_LANES] square
-    cdef const char* source = columns.data + first * columns.stride
-    cdef Py_ssize_t i, j, stride = columns.stride, run = min(columns.adjacent, width)
+    cdef Py_ssize_t i, j, run = min(columns.adjacent, width)
     cdef vec offset = vload(shift)
-    cdef bint single = columns.kind == FLOAT32
 
     if run == LANES:
-        if single:
-            pack_adjacent(source, stride, count, True, True, run, offset, factors, strip)
+        if columns.kind == FLOAT32:
+            pack_whole(columns.data + first * columns.stride, columns.stride, count, True, offset, factors, strip)
         else:
-            pack_adjacent(source, stride, count, False, True, run, offset, factors, strip)
+            pack_whole(columns.data + first * columns.stride, columns.stride, count, False, offset, factors, strip)
         return
     for j in range(run, LANES):
         if j >= width:
@@ -208,10 +242,7 @@ cdef void pack_strip(
         else:
             values[j] = column_values(&columns[j], first, count, spare[j])
     if run:
-        pack_adjacent(source, stride, count, single, False, run, offset, factors, strip)
-        for j in range(run, width):
-            for i in range(count):
-                strip[i * LANES + j] = (values[j][i] - shift[j]) * factors[i]
+        pack_partial(columns, width, first, count, values, shift, factors, strip)
         return
     i = 0
     while i < count:
@@ -229,7 +260,8 @@ cdef void pack(
 ) noexcept nogil:
     """panel[i, j] = (rows[first + i, j] − shift[j])·factors[i], for the first `width` columns.
 
-    `shift` is zero up to a whole vector, `factors` has PANEL values, and rows past `count` are junk.
+    `shift` is zero up to a whole vector, `factors` has PANEL values, and rows past `count` are junk. A value
+    that is not finite may spread to the rest of its row.
     """
     cdef Py_ssize_t j = 0
     while j < width:

@@ -134,11 +134,10 @@ static CYTHON_INLINE void vtranspose(vec *r) {
 #error "linreg builds for x86-64 and 64-bit Arm"
 #endif
 
-/* Into L2: the L1 cache is busy with the rows in hand. */
 #if !defined(_MSC_VER)
-#define prefetch(p) __builtin_prefetch(p, 0, 2)
+#define prefetch(p) __builtin_prefetch(p)
 #elif defined(_M_X64)
-#define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+#define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #else
 #include <intrin.h>
 #define prefetch(p) __prefetch(p)

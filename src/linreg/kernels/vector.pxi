@@ -5,6 +5,11 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
+import numpy
+
+# C variables, which spare a small call the look-up of a global.
+cdef object new_zeros = numpy.zeros, new_empty = numpy.empty
+
 cdef extern from "vector.h" nogil:
     ctypedef struct vec:
         pass

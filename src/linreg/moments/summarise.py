@@ -8,7 +8,7 @@ from linreg.errors import InputError
 from linreg.kernels import core, threads
 from linreg.limits import MAX_MOMENT_COLUMNS
 from linreg.moments.indicators import with_indicators
-from linreg.moments.missing import NOTHING_OMITTED, Omitted, labels_are_clean, usable_rows
+from linreg.moments.missing import Omitted, labels_are_clean, usable_rows
 from linreg.moments.products import CrossProducts, checked_width
 from linreg.sources.block import Array, Block, Floats, Source
 
@@ -19,6 +19,9 @@ TOLERANCE = 1e-11
 TINY_CELLS = 2000
 # Every span allocates and merges a matrix of moments, which takes as long as a few hundred rows.
 FEWEST_SPAN_ROWS = 4096
+UNTHREADED_ROWS = 1024
+# In wide data that matrix no longer fits the cache, and its pages must be cleared too.
+ROWS_PER_COLUMN = 16
 # From this many multiply-adds, about 0.2 ms, a second thread repays waking it.
 THREADED_WORK = 1 << 23
 
@@ -47,33 +50,38 @@ def worth_trying_float64(block: Block) -> bool:
 
 def summarise_block(block: Block, precise: bool, thread_count: int | None) -> CrossProducts:
     """The moments of a block, in double-double if `precise` and otherwise in float64."""
-    schema, count = block.schema, block.count
-    width = len(schema.epsilon) + len(schema.targets)
+    schema = block.schema
     if not (schema.features and schema.targets):
         raise InputError(f"there is no {'target' if schema.features else 'feature'} column to fit")
-    all_columns = width
-    if block.categories or width > MAX_MOMENT_COLUMNS:
-        all_columns = checked_width(schema, [levels for _, levels in block.categories])
-    most = max(threads.SPAN_CELLS // (width + 2), FEWEST_SPAN_ROWS, 64 * (all_columns - width))
-    if count > 1024 and count * (width + 16) ** 2 > (THREADED_WORK // 4 if precise else 2 * THREADED_WORK):
-        most = min(most, count - 1)
-    if count <= most:
+    if block.categories or len(schema.epsilon) + len(schema.targets) > MAX_MOMENT_COLUMNS:
+        checked_width(schema, [levels for _, levels in block.categories])
+    if block.count <= UNTHREADED_ROWS:
         return _summarise_span(block, precise)
-    return threads.reduce(
-        lambda span: _summarise_span(block.select(span), precise),
-        threads.spans(count, most),
-        CrossProducts.merge,
-        thread_count,
-    )
+    run = partial(_summarise_rows, block, precise)
+    return threads.reduce(run, _spans(block, precise), CrossProducts.merge, thread_count)
+
+
+def _spans(block: Block, precise: bool) -> list[slice]:
+    width = len(block.schema.epsilon) + len(block.schema.targets)
+    levels = sum(len(category.levels) for category in block.categories)
+    most = max(threads.SPAN_CELLS // (width + 2), FEWEST_SPAN_ROWS, ROWS_PER_COLUMN * (width + levels))
+    # The 16 stands for reading and packing; double-double takes six times the arithmetic.
+    if block.count * (width + 16) ** 2 // 2 * (6 if precise else 1) > THREADED_WORK:
+        most = min(most, block.count - 1)
+    return threads.spans(block.count, most)
+
+
+def _summarise_rows(block: Block, precise: bool, span: slice) -> CrossProducts:
+    return _summarise_span(block.select(span), precise)
 
 
 def _summarise_span(block: Block, precise: bool) -> CrossProducts:
-    labelled = block.categories or not (block.weights is block.frequencies is block.clusters is None)
-    if block.count and (not labelled or labels_are_clean(block)):
+    products = None
+    if block.weights is block.frequencies is block.clusters is None and not block.categories:
+        products = _accumulate(block, block.features + block.targets, None, precise)
+    elif block.count and labels_are_clean(block):
         products = _accumulate(block, block.features + block.targets, block.row_weights(), precise)
-        if products is not None:
-            return products
-    return _summarise_with_care(*usable_rows(block), precise)
+    return products or _summarise_with_care(*usable_rows(block), precise)
 
 
 def _summarise_with_care(block: Block, omitted: Omitted, precise: bool) -> CrossProducts:
@@ -103,9 +111,7 @@ def _accumulate(
     sums, noise, safe = core.accumulate(pieces, block.count, features, weights, precise)
     if not safe and exponents is None:
         return None
-    products = CrossProducts(
-        schema, features + len(schema.targets), sums, noise, block.count, (), exponents, 0.0, NOTHING_OMITTED
-    )
+    products = CrossProducts(schema, features + len(schema.targets), sums, noise, block.count, (), exponents)
     if block.frequencies is not None:
         products.rows = int(block.frequencies.sum(dtype=np.float64))
     if block.weights is not None:

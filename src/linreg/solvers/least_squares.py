@@ -57,7 +57,7 @@ class Solution:
 
     def __init__(self, products: CrossProducts, intercept: bool, ridge: Penalty | None, precise: bool) -> None:
         self.terms = terms = products.terms(intercept)
-        products, diagonal = products.arranged(terms), None
+        products, diagonal = products.arranged(terms) if terms.levels else products, None
         if ridge is not None:
             products, diagonal = _ridge_diagonal(products, len(terms.names), intercept, ridge)
         self.products, self.ridge, self.diagonal = products, ridge, diagonal
@@ -66,30 +66,33 @@ class Solution:
         )
 
     def model(self) -> Model:
-        table, products, names = self.table, self.products, self.terms.names
-        p, q = len(names), products.width
-        # One target is indexed away, which leaves scalars, and they are far quicker than small arrays.
+        table, products = self.table, self.products
+        p, q = len(self.terms.names), products.width
+        # One target is indexed away, which leaves floats, and they are far quicker than small arrays.
         targets = p if q == p + 1 else slice(p, q)
-        coef, intercept = table[targets, :p], table[q + 2, targets]
-        total, residual = table[q, targets], table[q + 1, targets]
+        coef = table[targets, :p]
+        total, residual, intercept = table[q:, p].tolist() if q == p + 1 else table[q:, p:q]
         if self.diagonal is not None:
             residual = np.maximum(residual - coef**2 @ self.diagonal, 0)
         if products.exponents is not None:
             powers = products.exponents
             coef = np.ldexp(coef, powers[targets, None] - powers[:p])
             intercept = np.ldexp(intercept, powers[targets])
-        dropped = () if self.rank == p else tuple(names[j] for j in np.flatnonzero(table[q + 1, :p] == 0))
         return Model(
             self.terms,
             coef,
             intercept,
             products.rows,
             explained_share(residual, total),
-            dropped,
+            () if self.rank == p else self.dropped(),
             products.omitted,
             self.ridge,
             self.geometry if self.ridge is None else None,
         )
+
+    def dropped(self) -> tuple[str, ...]:
+        pivots = self.table[self.products.width + 1]
+        return tuple(name for name, pivot in zip(self.terms.names, pivots, strict=False) if not pivot)
 
     def geometry(self) -> Geometry:
         products, intercept = self.products, self.terms.intercept

@@ -10,6 +10,7 @@ from linreg.errors import InputError, InputTypeError
 from linreg.sources.block import Array, Block, Schema
 
 EPSILON = sys.float_info.epsilon
+FLOAT64 = np.dtype(np.float64)
 
 
 def as_numbers(value: Any, what: str) -> Array:
@@ -60,7 +61,7 @@ def _as_labels(clusters: Any) -> Array:
 
 def as_columns(value: Any, what: str) -> Array:
     """`value` as a 2-D array of numbers, in which a 1-D input is one column."""
-    array = as_numbers(value, what)
+    array = value if type(value) is np.ndarray and value.dtype is FLOAT64 else as_numbers(value, what)
     if array.ndim == 2:
         return array
     if array.ndim == 1:
@@ -109,10 +110,11 @@ def open_arrays(
     if y is None:
         block = Block(array_schema(width, 0, X.dtype), rows, [X], [])
     else:
-        y = as_columns(y, "y")
+        flat = type(y) is np.ndarray and y.dtype is FLOAT64 and y.ndim == 1
+        y = y if flat else as_columns(y, "y")
         if len(y) != rows:
             raise InputError(f"X has {rows} rows, but y has {len(y)}")
-        block = Block(array_schema(width, y.shape[1], X.dtype), rows, [X], [y])
+        block = Block(array_schema(width, 1 if flat else y.shape[1], X.dtype), rows, [X], [y])
     if weights is not None:
         block.weights = one_per_row(as_numbers(weights, "weights"), "weights", rows)
     if frequencies is not None:

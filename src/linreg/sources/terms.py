@@ -25,13 +25,13 @@ def sort_levels(levels: Iterable[str]) -> tuple[str, ...]:
 class Terms:
     """Where each column of a schema lands among the coefficients."""
 
-    __slots__ = ("epsilon", "intercept", "level_at", "levels", "names", "numeric_at", "schema")
+    numeric_at: slice | list[int] = slice(None)
+    level_at: tuple[dict[str, int], ...] = ()
+    """For each category, the term of each level, or BASELINE."""
 
     def __init__(self, schema: Schema, levels: tuple[tuple[str, ...], ...], intercept: bool) -> None:
         self.schema, self.levels, self.intercept = schema, levels, intercept
         self.names, self.epsilon = schema.features, schema.epsilon
-        self.numeric_at: slice | list[int] = slice(0, len(schema.features))
-        self.level_at: list[dict[str, int]] = []
         if levels:
             self._expand()
 
@@ -48,7 +48,7 @@ class Terms:
             baselines = 1 if self.intercept or self.level_at else 0
             kept = levels_of[feature][baselines:]
             at = dict.fromkeys(levels_of[feature][:baselines], BASELINE)
-            self.level_at.append(at | {level: len(names) + i for i, level in enumerate(kept)})
+            self.level_at += (at | {level: len(names) + i for i, level in enumerate(kept)},)
             names.extend(f"{feature}[{level}]" for level in kept)
         epsilon = np.full(len(names), EPSILON)
         epsilon[self.numeric_at] = self.schema.epsilon
