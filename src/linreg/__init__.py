@@ -3,6 +3,7 @@
 from linreg.api.fit import fit
 from linreg.api.moments import Moments
 from linreg.errors import ConvergenceError, FileError, InputError, InputTypeError, LinregError, LinregWarning
+from linreg.matrix import Matrix, Scaler, gradient
 from linreg.results.model import Model, load
 
 __all__ = [
@@ -12,8 +13,11 @@ __all__ = [
     "InputTypeError",
     "LinregError",
     "LinregWarning",
+    "Matrix",
     "Model",
     "Moments",
+    "Scaler",
     "fit",
+    "gradient",
     "load",
 ]

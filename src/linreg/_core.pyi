@@ -23,3 +23,39 @@ def eliminate(
 class Projection:
     def __init__(self, matrix: Floats, offset: Floats, shift: Floats) -> None: ...
     def apply(self, pieces: list[Array], count: int, out: Floats | None = None) -> Floats: ...
+
+def product(A: Array, B: Array, out: Array) -> None: ...
+def gradient(
+    features: list[Array],
+    target: Array,
+    weights: Array | None,
+    shift: Array | None,
+    parameters: Array,
+    out: Array,
+) -> None: ...
+def shifted_sums(X: Array, centre: Array, sums: Array) -> None: ...
+def rescale(X: Array, centre: Array, scale: Array, out: Array) -> None: ...
+def shuffle(order: Array, seed: int) -> None: ...
+def row_steps(
+    X: Array,
+    y: Array,
+    weights: Array,
+    l2: Array,
+    total_weight: float,
+    rate: float,
+    single: bool,
+    parameters: Array,
+    losses: Array,
+) -> None: ...
+def moment_steps(
+    gram: Array,
+    cross: Array,
+    covariance: Array,
+    origin: Array,
+    variance: float,
+    l2: Array,
+    rate: float,
+    single: bool,
+    parameters: Array,
+    losses: Array,
+) -> None: ...

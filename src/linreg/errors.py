@@ -20,6 +20,10 @@ class FileError(LinregError, OSError):
     """A file cannot be read or written."""
 
 
+class OutOfRangeError(InputError, IndexError):
+    """An index is outside a matrix."""
+
+
 class ConvergenceError(LinregError, ArithmeticError):
     """A solver could not meet its optimality condition."""
 

@@ -1,5 +1,6 @@
 /* Vector primitives over doubles, for the instruction set that the compiler's flags select.
- * Loads and stores need no alignment. `_first` loads read 0 < n < LANES values and zero the rest. */
+ * Loads and stores need no alignment. `_first` loads read 0 < n < LANES values and zero the rest.
+ * The `f` primitives treat the same register as 2·LANES floats. */
 #ifndef LINREG_VECTOR_H
 #define LINREG_VECTOR_H
 
@@ -24,6 +25,13 @@ enum { LANES = 8, REGISTERS = 32, HAS_FMA = 1 };
 #define vload_floats(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define vload_first_floats(p, n) _mm512_cvtps_pd(_mm256_maskz_loadu_ps((__mmask8)((1u << (n)) - 1), p))
 #define vstore_floats(p, a) _mm256_storeu_ps(p, _mm512_cvtpd_ps(a))
+#define vdiv _mm512_div_pd
+#define vround_to_float(a) _mm512_cvtps_pd(_mm512_cvtpd_ps(a))
+#define fload(p) _mm512_castps_pd(_mm512_loadu_ps(p))
+#define fstore(p, a) _mm512_storeu_ps(p, _mm512_castpd_ps(a))
+#define fset(x) _mm512_castps_pd(_mm512_set1_ps(x))
+#define fplus(a, b) _mm512_castps_pd(_mm512_add_ps(_mm512_castpd_ps(a), _mm512_castpd_ps(b)))
+#define ftimes(a, b) _mm512_castps_pd(_mm512_mul_ps(_mm512_castpd_ps(a), _mm512_castpd_ps(b)))
 static CYTHON_INLINE void vtranspose(vec *r) {
     vec a[8], b[8];
     for (int i = 0; i < 4; i++) {
@@ -62,6 +70,13 @@ enum { LANES = 4, REGISTERS = 16, HAS_FMA = 1 };
 #define vload_first_floats(p, n) \
     _mm256_cvtps_pd(_mm_maskload_ps(p, _mm_cmpgt_epi32(_mm_set1_epi32((int)(n)), _mm_setr_epi32(0, 1, 2, 3))))
 #define vstore_floats(p, a) _mm_storeu_ps(p, _mm256_cvtpd_ps(a))
+#define vdiv _mm256_div_pd
+#define vround_to_float(a) _mm256_cvtps_pd(_mm256_cvtpd_ps(a))
+#define fload(p) _mm256_castps_pd(_mm256_loadu_ps(p))
+#define fstore(p, a) _mm256_storeu_ps(p, _mm256_castpd_ps(a))
+#define fset(x) _mm256_castps_pd(_mm256_set1_ps(x))
+#define fplus(a, b) _mm256_castps_pd(_mm256_add_ps(_mm256_castpd_ps(a), _mm256_castpd_ps(b)))
+#define ftimes(a, b) _mm256_castps_pd(_mm256_mul_ps(_mm256_castpd_ps(a), _mm256_castpd_ps(b)))
 static CYTHON_INLINE double vsum(vec a) {
     __m128d half = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
     return _mm_cvtsd_f64(_mm_add_sd(half, _mm_unpackhi_pd(half, half)));
@@ -96,6 +111,13 @@ enum { LANES = 2, REGISTERS = 16, HAS_FMA = 0 };
 #define vload_floats(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)(p))))
 #define vload_first_floats(p, n) _mm_set_sd(*(p))
 #define vstore_floats(p, a) _mm_storel_epi64((__m128i *)(p), _mm_castps_si128(_mm_cvtpd_ps(a)))
+#define vdiv _mm_div_pd
+#define vround_to_float(a) _mm_cvtps_pd(_mm_cvtpd_ps(a))
+#define fload(p) _mm_castps_pd(_mm_loadu_ps(p))
+#define fstore(p, a) _mm_storeu_ps(p, _mm_castpd_ps(a))
+#define fset(x) _mm_castps_pd(_mm_set1_ps(x))
+#define fplus(a, b) _mm_castps_pd(_mm_add_ps(_mm_castpd_ps(a), _mm_castpd_ps(b)))
+#define ftimes(a, b) _mm_castps_pd(_mm_mul_ps(_mm_castpd_ps(a), _mm_castpd_ps(b)))
 static CYTHON_INLINE double vsum(vec a) { return _mm_cvtsd_f64(_mm_add_sd(a, _mm_unpackhi_pd(a, a))); }
 static CYTHON_INLINE void vtranspose(vec *r) {
     vec low = _mm_unpacklo_pd(r[0], r[1]);
@@ -124,6 +146,13 @@ enum { LANES = 2, REGISTERS = 32, HAS_FMA = 1 };
 #define vload_floats(p) vcvt_f64_f32(vld1_f32(p))
 #define vload_first_floats(p, n) vload_first(p, n)
 #define vstore_floats(p, a) vst1_f32(p, vcvt_f32_f64(a))
+#define vdiv vdivq_f64
+#define vround_to_float(a) vcvt_f64_f32(vcvt_f32_f64(a))
+#define fload(p) vreinterpretq_f64_f32(vld1q_f32(p))
+#define fstore(p, a) vst1q_f32(p, vreinterpretq_f32_f64(a))
+#define fset(x) vreinterpretq_f64_f32(vdupq_n_f32(x))
+#define fplus(a, b) vreinterpretq_f64_f32(vaddq_f32(vreinterpretq_f32_f64(a), vreinterpretq_f32_f64(b)))
+#define ftimes(a, b) vreinterpretq_f64_f32(vmulq_f32(vreinterpretq_f32_f64(a), vreinterpretq_f32_f64(b)))
 static CYTHON_INLINE void vtranspose(vec *r) {
     vec low = vzip1q_f64(r[0], r[1]);
     r[1] = vzip2q_f64(r[0], r[1]);

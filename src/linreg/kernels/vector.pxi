@@ -29,12 +29,19 @@ cdef extern from "vector.h" nogil:
     vec vmul(vec a, vec b)
     vec vfma(vec a, vec b, vec c)  # a·b + c
     vec vfms(vec a, vec b, vec c)  # a·b − c
+    vec vdiv(vec a, vec b)
+    vec vround_to_float(vec a)
     vec vsqrt(vec a)
     vec vmax(vec a, vec b)
     vec vmin(vec a, vec b)
     double vfirst(vec a)
     double vsum(vec a)
     void vtranspose(vec* square)
+    vec fload(const float* source)
+    void fstore(float* target, vec a)
+    vec fset(float value)
+    vec fplus(vec a, vec b)
+    vec ftimes(vec a, vec b)
     void prefetch(const void* address)
 
 cdef enum:

@@ -1,0 +1,136 @@
+"""The sum, mean and deviation of each column, and the standardisation that is made of them."""
+
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.errors import InputError
+from linreg.kernels import core
+from linreg.kernels.threads import SPAN_CELLS, for_each, reduce, spans
+from linreg.matrix.products import FLOAT32, is_small, precision_of
+from linreg.sources.arrays import epsilon_of
+from linreg.sources.block import Array, Floats
+
+# Fewer rows would not repay a span's set-up, which is per column.
+MIN_SPAN_ROWS = 512
+# A deviation within this many roundings of the mean is noise, as between 0.3 and 0.1 + 0.2.
+NOISE_ROUNDINGS = 2
+# Numbers between the inverse of these and these can be squared and summed with no underflow or overflow.
+SQUARABLE_FLOAT32, SQUARABLE_FLOAT64 = 1e15, 1e130
+
+
+class _Spread(NamedTuple):
+    """Some rows: their count, their mean less a common origin, and their summed squared deviations."""
+
+    rows: int
+    offset: Floats
+    squares: Floats
+
+    def merge(self, other: "_Spread") -> "_Spread":
+        rows, gap = self.rows + other.rows, other.offset - self.offset
+        share = other.rows / rows
+        return _Spread(
+            rows, self.offset + gap * share, self.squares + other.squares + gap**2 * self.rows * share
+        )
+
+
+def row_spans(rows: int, width: int) -> list[slice]:
+    return spans(rows, max(SPAN_CELLS // max(width, 1), MIN_SPAN_ROWS))
+
+
+def as_floats(X: Array) -> Array:
+    """X itself if a kernel can read it, or else a converted copy."""
+    dtype = precision_of(X.dtype)
+    return X if X.dtype == dtype and X.flags.aligned else X.astype(dtype)
+
+
+def refuse_non_finite(X: Array, what: str, positions: Array | None = None) -> None:
+    """Name the first NaN or infinity. `positions` says where the columns of X are in `what`."""
+    for span in row_spans(*X.shape):
+        for row, column in np.argwhere(~np.isfinite(X[span]))[:1]:
+            row += span.start
+            position = column if positions is None else positions[column]
+            raise InputError(f"{what} has {X[row, column]} at row {row}, column {position}")
+
+
+def follows_csharp(X: Array) -> bool:
+    return X.dtype == FLOAT32 and is_small(*X.shape)
+
+
+def _shifted_sums(X: Array, centre: Floats) -> Floats:
+    sums = np.zeros((2, X.shape[1]))
+    core.shifted_sums(X, centre, sums)
+    return sums
+
+
+def column_sums(X: Array, csharp: bool) -> Array:
+    """With `csharp`, running sums in float32. Otherwise float64 sums, in any order."""
+    if csharp:
+        running: Array = np.add.accumulate(X)[-1]
+        return running
+    zeros = np.zeros(X.shape[1])
+    return reduce(lambda span: _shifted_sums(X[span], zeros)[0], row_spans(*X.shape), operator.add)
+
+
+def _float64_statistics(X: Array, single_pass: bool, threads: int | None) -> tuple[Floats, Floats]:
+    # Sums about a value from the data do not cancel. The median of three is seldom an outlier.
+    first, middle, last = X[[0, len(X) // 2, -1]].astype(np.float64)
+    origin = np.maximum(np.minimum(first, middle), np.minimum(np.maximum(first, middle), last))
+
+    @np.errstate(all="ignore")
+    def summarise(span: slice) -> _Spread:
+        rows, centre = as_floats(X[span]), origin
+        sums, squares = _shifted_sums(rows, centre)
+        if not single_pass:  # while the span is still in the cache
+            centre = origin + sums / len(rows)
+            sums, squares = _shifted_sums(rows, centre)
+        offset = sums / len(rows)
+        return _Spread(len(rows), (centre - origin) + offset, np.maximum(squares - sums * offset, 0))
+
+    total = reduce(summarise, row_spans(*X.shape), np.errstate(all="ignore")(_Spread.merge), threads)
+    return origin + total.offset, np.sqrt(total.squares / len(X))
+
+
+@np.errstate(all="ignore")
+def statistics(
+    X: Array, csharp: bool = False, single_pass: bool = False, threads: int | None = None
+) -> tuple[Floats, Floats]:
+    """Each column's mean and population deviation. A column with NaN or infinity has a deviation of NaN."""
+    mean, deviation = _float64_statistics(X, single_pass, threads)
+    size = np.abs(mean) + deviation
+    for j in np.flatnonzero(~((size > 1 / SQUARABLE_FLOAT64) & (size < SQUARABLE_FLOAT64))):
+        largest = max(float(X[:, j].max()), -float(X[:, j].min()))
+        if 0 < largest < np.inf:
+            exponent = np.frexp(largest)[1]
+            scaled = _float64_statistics(np.ldexp(X[:, j : j + 1], -exponent), single_pass, threads)
+            mean[j], deviation[j] = np.ldexp(scaled, exponent)[:, 0]
+    if csharp and not single_pass:
+        sound = (
+            ~_is_constant(X, mean, deviation)
+            & (deviation > 1 / SQUARABLE_FLOAT32)
+            & (size < SQUARABLE_FLOAT32)
+        )
+        mean32 = column_sums(X, csharp) / len(X)
+        deviation32 = np.sqrt(column_sums((X - mean32) ** 2, csharp) / len(X))
+        return np.where(sound, mean32, mean), np.where(sound, deviation32, deviation)
+    return mean, deviation
+
+
+def _is_constant(X: Array, mean: Floats, deviation: Floats) -> Array:
+    return deviation <= NOISE_ROUNDINGS * epsilon_of(X.dtype) * np.abs(mean)
+
+
+def standardisation(X: Array, csharp: bool, single_pass: bool) -> tuple[Floats, Floats]:
+    """What to subtract from each column and what to divide it by. The latter is NaN for a column with NaN."""
+    if not len(X):
+        raise InputError(f"cannot standardise a matrix with no rows; its shape is {X.shape}")
+    mean, deviation = statistics(X, csharp, single_pass)
+    # Rounding noise must come out near 0, however large the constant that it sits on.
+    flat = np.where(deviation == 0, 1, np.maximum(np.abs(mean), 1))
+    return mean, np.where(_is_constant(X, mean, deviation), flat, deviation)
+
+
+def rescale(X: Array, mean: Floats, scale: Floats, out: Array) -> None:
+    """out = (X − mean) / scale. `out` may be X."""
+    for_each(lambda span: core.rescale(as_floats(X[span]), mean, scale, out[span]), row_spans(*X.shape))

@@ -1,0 +1,58 @@
+"""The matrix product: in C#'s arithmetic on small matrices, and by BLAS on the rest."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from linreg.kernels import core
+from linreg.kernels.threads import SPAN_CELLS, reduce, spans
+from linreg.sources.block import Array
+
+# Up to these sizes a float32 running sum is sound, and C#'s digits are reproduced.
+SMALL_SIDE = 512
+SMALL_CELLS = 10_000
+# BLAS sums float32 in float32. Over this many terms that keeps 5 digits at worst, and 7 as a rule.
+FLOAT32_TERMS = 4096
+# From this many multiply-adds in a call, BLAS starts threads of its own.
+BLAS_THREADED_WORK = 400_000
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def precision_of(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type in which results are kept: float32 for float32, and float64 for everything else."""
+    return FLOAT32 if dtype.char == "f" else FLOAT64
+
+
+def is_small(rows: int, columns: int) -> bool:
+    return rows <= SMALL_SIDE and columns <= SMALL_SIDE and 0 < rows * columns <= SMALL_CELLS
+
+
+def product(A: Array, B: Array) -> Array:
+    """A·B, for float matrices whose shapes fit."""
+    (rows, terms), columns, dtype = A.shape, B.shape[1], A.dtype
+    if dtype != B.dtype:
+        return product(np.asarray(A, FLOAT64), np.asarray(B, FLOAT64))
+    if is_small(rows, terms) and is_small(terms, columns):
+        out = np.empty((rows, columns), dtype)
+        core.product(A, B, out)
+        return out
+    return _long_product(A, B) if dtype == FLOAT32 and terms > FLOAT32_TERMS else np.matmul(A, B)
+
+
+def _long_product(A: Array, B: Array) -> Array:
+    """Short float32 products, added in float64."""
+    rows, columns = len(A), B.shape[1]
+
+    def run(span: slice) -> Array:
+        left, right = A[:, span], B[span]
+        batches, rest = divmod(len(right), FLOAT32_TERMS)
+        lefts = left[:, rest:].reshape(rows, batches, FLOAT32_TERMS).swapaxes(0, 1)
+        parts = lefts @ right[rest:].reshape(batches, FLOAT32_TERMS, columns)
+        total: Array = parts.sum(axis=0, dtype=FLOAT64) + left[:, :rest] @ right[:rest]
+        return total
+
+    threads = 1 if rows * columns * FLOAT32_TERMS > BLAS_THREADED_WORK else None
+    tasks = spans(len(B), max(4 * SPAN_CELLS // (rows + columns + 1), 4 * FLOAT32_TERMS))
+    return reduce(run, tasks, operator.add, threads).astype(FLOAT32)
