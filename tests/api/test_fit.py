@@ -186,7 +186,7 @@ def test_layout_and_dtype_change_nothing(layout, rng):
 
 
 @pytest.mark.simd
-@pytest.mark.parametrize("width", [*range(1, 36), 47, 48, 49, 64, 97, 150])
+@pytest.mark.parametrize("width", [*range(1, 36), 47, 48, 49, 64, 97, 150, 253])
 def test_every_width_and_number_of_targets(width, rng):
     X = rng.normal(size=(2 * width + 2001 // width, width))
     targets = rng.normal(size=(len(X), (1, 2, 3, 4, 9, 41)[width % 6]))
@@ -291,3 +291,11 @@ def test_moments_update_and_merge():
     assert both.rows == 8
     with pytest.raises(InputError, match="no rows"):
         Moments().fit()
+
+
+@pytest.mark.simd
+@pytest.mark.filterwarnings("ignore::linreg.LinregWarning")
+def test_combinations_of_repeated_values_are_always_found(rng):
+    for _ in range(2000):
+        base = (rng.random((64, 2)) < rng.random()) * rng.random(2)
+        assert "x2" in fit(np.column_stack([base, base @ rng.normal(size=2)]), rng.normal(size=64)).dropped

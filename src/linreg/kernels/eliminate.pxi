@@ -8,13 +8,14 @@
 from libc.math cimport INFINITY, fabs, sqrt
 
 cdef enum:
-    # Rows that share each earlier row while it is in the L1 cache.
-    ELIMINATED_TOGETHER = 4
+    # Double-double rows that share each earlier row while it is in the cache. Float64 rows go a panel at a time.
+    PRECISE_ROWS_TOGETHER = 8
 
 # A column is dependent when its remainder is within this many roundings of the columns that cancel in it.
 cdef double INPUT_ROUNDINGS = 2
-# What double-double sums leave of an exactly dependent column, relative to the centred norms.
-cdef double PRECISE_FLOOR = 2.0 ** -49
+# What double-double sums leave of an exactly dependent column, relative to the centred norms: the square
+# root of their worst error, 1e-29, with a margin.
+cdef double PRECISE_FLOOR = 2.0 ** -47
 
 cdef struct Elimination:
     PairArray upper  # row j: what remains of the cross-products of column j with later ones, then its mean
@@ -25,6 +26,7 @@ cdef struct Elimination:
     double* offsets
     double* noise
     double* rounding  # the norm of each feature's input rounding
+    double* factors  # a panel
     Py_ssize_t features
     Py_ssize_t width
     Py_ssize_t stride
@@ -99,17 +101,40 @@ cdef bint keep_or_drop(Elimination* job, Py_ssize_t j) noexcept nogil:
     return True
 
 
+cdef void project_out_panel(const Elimination* job, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """`project_out` of every feature before `first` from the next `count` float64 rows, as matrix products."""
+    cdef Py_ssize_t j, k, depth, start = 0, stride = job.stride, finished = min(first, job.features)
+    cdef double* upper = job.upper.hi + first
+    while start < finished:
+        depth = min(PROJECTED_COLUMNS, finished - start)
+        for k in range(start, start + depth):
+            for j in range(round_up(count, TILE_ROWS)):
+                job.factors[cell(k - start) + j * LANES] = (
+                    -upper[k * stride + j] * job.inverse_pivots.hi[k] if j < count else 0
+                )
+        add_product(
+            job.factors, count, depth, upper + start * stride, job.width + 1 - first, upper + first * stride, stride
+        )
+        add_product(
+            job.factors, count, depth, job.lower.hi + start * stride, start + depth, job.lower.hi + first * stride,
+            stride,
+        )
+        start += depth
+
+
 cdef int sweep(Elimination* job) except -1 nogil:
     cdef Py_ssize_t j, k, stop, first = 0, pending = 0
     while first < job.width:
-        stop = min(first + ELIMINATED_TOGETHER, job.width)
-        for k in range(min(stop, job.features)):
+        stop = min(first + (PRECISE_ROWS_TOGETHER if job.precise else PANEL), job.width)
+        if not job.precise:
+            project_out_panel(job, first, stop - first)
+        for k in range(0 if job.precise else first, min(stop, job.features)):
             if k >= first and not keep_or_drop(job, k):
                 job.in_doubt = True
             if job.pivots[k]:
                 for j in range(max(first, k + 1), stop):
                     project_out(job, k, j)
-        allow_interrupt(&pending, 8 * ELIMINATED_TOGETHER * first * job.width)
+        allow_interrupt(&pending, PANEL * first * job.width)
         first = stop
     return 0
 
@@ -145,33 +170,34 @@ def eliminate(moments, noise, Py_ssize_t width, tuple epsilon, bint intercept, r
     """Solve for every target, with `ridge` added to the diagonal of the len(epsilon) features.
 
     Returns an array, the rank and the two errors of `estimate_errors`, the first infinite if the rank is in
-    doubt. The array has a row of T for each feature, a row of coefficients for each target, and then three
+    doubt. The array has a row of T for each feature, a row of coefficients for each target, padding, and three last
     rows: the diagonal of C, the pivots (0 for a dependent feature), and each row of T applied to the means.
     """
-    cdef Py_ssize_t j, k, rank = 0, stride = stride_for(width), size = width * stride, features = len(epsilon)
+    cdef Py_ssize_t j, k, rank = 0, stride = stride_for(width), size = stride * stride, features = len(epsilon)
     if features > width:
         raise ValueError("a kernel was given more features than columns")
-    result = new_zeros((width + 3, stride))
+    result = new_zeros((stride + 3, stride))
     cdef double* out = doubles_of(result, size + 3 * stride)
     cdef const double* column_noise = doubles_of(noise, stride)
     cdef const double* penalties = NULL if ridge is None else doubles_of(ridge, features)
-    cdef Scratch space = scratch(4 * stride + (3 if precise else 1) * size)
+    cdef Py_ssize_t factors_size = panel_size(PROJECTED_COLUMNS) if width > PANEL else 0
+    cdef Scratch space = scratch(4 * stride + (3 * size if precise else size + factors_size))
     cdef double* matrices = space.data + 4 * stride
     cdef double* lo = matrices + precise * size  # float64 rows never use their lo parts
     cdef PairArray sums = planes(moments, stride, stride)
-    cdef double mean, weight = sums.hi[size + width]
+    cdef double mean, weight = sums.hi[width * stride + width]
     cdef (double, double) errors
     cdef Elimination job = Elimination(
         PairArray(matrices, lo), PairArray(out, lo + precise * size),
         PairArray(space.data, space.data + stride), out + size, out + size + stride, out + size + 2 * stride,
-        space.data + 2 * stride, space.data + 3 * stride, features, width, stride, precise, False,
+        space.data + 2 * stride, space.data + 3 * stride, matrices + size, features, width, stride, precise, False,
     )
     for j in range(features):
         job.rounding[j] = INPUT_ROUNDINGS * <double>epsilon[j]
     with nogil:
         load_moments(&job, sums, column_noise, intercept)
         for j in range(features):
-            mean = sums.hi[size + j]
+            mean = sums.hi[width * stride + j]
             job.rounding[j] *= sqrt(max(sums.hi[j * stride + j], 0) + weight * mean * mean)
             job.rounding[j] += PRECISE_FLOOR * sqrt(job.totals[j])
             if penalties:

@@ -14,6 +14,8 @@ cdef enum:
     TILE_VECTORS = 3
     # Float64 sums run over this many rows before they move into double-double, which bounds their error.
     PLAIN_RUN = 64 * PANEL
+    # On repeated values a panel's double-double error grows as the square of its rows. This holds it to 1e-29.
+    PRECISE_PANEL = PANEL // 2
 
 # The error of a float64 cross-product, relative to the norms of its two shifted columns.
 cdef double PLAIN_ROUNDING = 2.0 ** -51
@@ -149,6 +151,7 @@ cdef inline void plain_tile(
     for r in range(height):
         for v in range(vectors):
             sums[r][v] = vset(0)
+            prefetch(out + r * stride + v * LANES)
     for i in range(count):
         for v in range(vectors):
             row[v] = vload(right + v * STRIP + i * LANES)
@@ -301,7 +304,7 @@ def accumulate(list pieces, Py_ssize_t count, Py_ssize_t features, weights, bint
         if safe:
             choose_shift(&job)
         while first < count and safe:
-            rows = min(PANEL, count - first)
+            rows = min(PRECISE_PANEL if precise else PANEL, count - first)
             if precise:
                 pack_precise(&job, first, rows)
             else:

@@ -63,6 +63,23 @@ cdef inline void project_tile(
             vstore(out + r * stride + v * LANES, sums[r][v])
 
 
+cdef void add_product(
+    const double* panel, Py_ssize_t count, Py_ssize_t width, const double* matrix, Py_ssize_t outputs, double* out,
+    Py_ssize_t stride,
+) noexcept nogil:
+    """out += panel·matrix, in whole tiles. The rows of `matrix` and of `out` are `stride` apart."""
+    cdef Py_ssize_t i, k = 0
+    while k < outputs:
+        i = 0
+        while i < count:
+            if k + LANES < outputs:
+                project_tile(panel + i * LANES, width, matrix + k, 2, out + i * stride + k, stride)
+            else:
+                project_tile(panel + i * LANES, width, matrix + k, 1, out + i * stride + k, stride)
+            i += TILE_ROWS
+        k += 2 * LANES
+
+
 cdef class Projection:
     """A linear map, laid out once for the kernels. Any number of threads may apply it at once."""
     cdef Scratch space
@@ -137,25 +154,11 @@ cdef class Projection:
                 )
                 j += LANES
             if self.many:
-                self.add_tiles(panel, count, width, self.matrix + start * stride, sums)
+                add_product(panel, count, width, self.matrix + start * stride, self.outputs, sums, stride)
             else:
                 for k in range(self.outputs):
                     dot_rows(panel, count, width, self.matrix + k * stride + start, sums + k * PANEL, NULL, 0, True)
             start += width
-
-    cdef void add_tiles(
-        self, const double* panel, Py_ssize_t count, Py_ssize_t width, const double* matrix, double* sums
-    ) noexcept nogil:
-        cdef Py_ssize_t i, k = 0, stride = self.stride
-        while k < self.outputs:
-            i = 0
-            while i < count:
-                if k + LANES < self.outputs:
-                    project_tile(panel + i * LANES, width, matrix + k, 2, sums + i * stride + k, stride)
-                else:
-                    project_tile(panel + i * LANES, width, matrix + k, 1, sums + i * stride + k, stride)
-                i += TILE_ROWS
-            k += 2 * LANES
 
     cdef void write_out(self, const double* sums, Py_ssize_t count, double* out) noexcept nogil:
         cdef Py_ssize_t i, k, outputs = self.outputs, stride = self.stride

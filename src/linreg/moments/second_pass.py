@@ -44,14 +44,14 @@ def map_blocks(source: Source, function: Callable[[Block], Floats]) -> Floats:
 
 def map_spans(source: Source, function: Callable[[Block], Floats]) -> Floats:
     """The same, with the function called on a span at a time. No row is left out."""
-    return map_blocks(source, partial(_map_block, function))
+    return map_blocks(source, partial(map_block_spans, function))
 
 
-def _map_block(function: Callable[[Block], Floats], block: Block) -> Floats:
+def map_block_spans(function: Callable[[Block], Floats], block: Block) -> Floats:
     return np.concatenate(threads.reduce(lambda span: [function(block.select(span))], _spans(block), iadd))
 
 
 def _spans(block: Block) -> list[slice]:
     """Short spans, as their results are read again from the cache."""
     width = len(block.schema.epsilon) + len(block.schema.targets) + sum(len(c.levels) for c in block.categories)
-    return threads.spans(block.count, max(threads.SPAN_CELLS // 4 // (width + 2), 1024))
+    return threads.spans(block.count, max(threads.SPAN_CELLS // 4 // (width + 2), 1024, 4 * width))

@@ -83,7 +83,7 @@ class Geometry:
         """For each target, whether the robust covariance of the coefficients cannot be inverted."""
         assert self.sandwich is not None
         count = len(self.whitener)
-        variances = np.linalg.eigvalsh(self.sandwich[:, -count:, -count:])
+        variances = np.linalg.eigvalsh(np.nan_to_num(self.sandwich[:, -count:, -count:]))
         singular: Array = variances[:, 0] * SINGULAR_SANDWICH <= variances[:, -1]
         return singular
 

@@ -108,7 +108,7 @@ def _f_statistic(model: Fitted, geometry: Geometry, unexplained: Floats) -> Floa
     from scipy.linalg import solve_triangular
 
     kept = geometry.whitener.any(axis=0)
-    slopes = solve_triangular(geometry.whitener[:, kept].T, np.atleast_2d(model.coef)[:, kept].T)
+    slopes = solve_triangular(geometry.whitener[:, kept].T, np.atleast_2d(model.coef)[:, kept].T, check_finite=False)
     for target in np.flatnonzero(~geometry.singular_slopes()):
         effect = slopes[:, target] / geometry.residual[target]
         f[target] = effect @ np.linalg.solve(geometry.sandwich[target, -count:, -count:], effect) / count

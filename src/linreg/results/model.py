@@ -18,6 +18,8 @@ from linreg.sources.block import Floats, Source
 from linreg.sources.open import open_rows
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from linreg.results.inference import Inference
 
 # An array of up to this many cells goes straight to the kernel, which for one row halves the time.
@@ -89,9 +91,30 @@ class Model(Fitted):
     def diagnostics(self, X: Any, y: Any = None, *, weights: Any = None, frequencies: Any = None) -> Diagnostics:
         """The residuals and the influence of the rows that the model was fitted on, given as they were then."""
         source = self._open_labelled(X, y, weights, frequencies, "drop")
-        view = None if self.geometry is None else RowView(self)
-        influence = Influence(view, self._predictor(), self._residuals())
-        return Diagnostics(*self._by_row(map_spans(source, influence)))
+        return Diagnostics(*self._by_row(map_spans(source, self._influence())))
+
+    def plot(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        frequencies: Any = None,
+        target: int = 0,
+        path: str | os.PathLike[str] | None = None,
+    ) -> "Figure":
+        """Draw the diagnostics of the rows given, and the loss curve or penalty path if the model has one.
+
+        With `path`, such as "fit.png", the figure is saved there. Otherwise it belongs to pyplot.
+        """
+        from linreg.results import plots
+        from linreg.results.plot_points import sample_points
+
+        plots.check_request(self, X is not None, target, path)
+        source = None if X is None else self._open_labelled(X, y, weights, frequencies, "drop")
+        return plots.draw(
+            self, None if source is None else sample_points(source, self._influence(), target), target, path
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -142,6 +165,9 @@ class Model(Fitted):
             predictor = LinearMap(self.terms, matrix.astype(np.float64), offset.astype(np.float64))
             self._prepared = prepared = self.coef, self.intercept, predictor
         return prepared[2]
+
+    def _influence(self) -> Influence:
+        return Influence(None if self.geometry is None else RowView(self), self._predictor(), self._residuals())
 
     def _residuals(self) -> LinearMap:
         coef = np.atleast_2d(self.coef)

@@ -124,7 +124,7 @@ def _decode(kind: Any, value: Any) -> Any:
         return tuple(_decode(arguments[0], item) for item in value)
     if origin is dict and isinstance(value, dict):
         return {key: _decode(arguments[1], item) for key, item in value.items()}
-    if kind is int and isinstance(value, float) and value >= 0:
+    if kind is int and isinstance(value, float) and 0 <= value < 2**63:
         return int(value)
     if kind is float and value is None:
         return np.nan
@@ -137,15 +137,20 @@ def _assemble(contents: _Contents) -> Fitted:
     terms = Terms(contents.schema, contents.levels, contents.has_intercept)
     schema, geometry = contents.schema, contents.geometry
     p, k = len(terms.names), len(schema.targets)
-    if not k or terms.names != contents.names or len(schema.epsilon) + len(terms.levels) != len(schema.features):
+    if (
+        not (k and contents.rows)
+        or terms.names != contents.names
+        or len(schema.epsilon) + len(terms.levels) != len(schema.features)
+    ):
         raise ValueError("its terms do not match its columns")
     _expect(contents, coef=(k, p), intercept=(k,), r2=(k,))
     if geometry is not None:
         rank = geometry.rank
-        if not geometry.whitener.size:
-            geometry = dataclasses.replace(geometry, whitener=np.zeros((rank - terms.intercept, p)))
         _expect(geometry, centre=(2, p + k), whitener=(rank - terms.intercept, p), origin=(rank,), spread=(p + k,))
         _expect(geometry, residual=(k,), sandwich=(k, rank, rank), blind=(rank, rank))
+        slopes = geometry.whitener[:, geometry.whitener.any(axis=0)]
+        if slopes.shape[0] != slopes.shape[1] or not (slopes.diagonal().all() and np.isfinite(slopes).all()):
+            raise ValueError("its whitener is singular")
     elif contents.penalty is None and contents.history is None:
         raise ValueError("it does not say how it was fitted")
     if contents.path is not None:
@@ -168,5 +173,7 @@ def _assemble(contents: _Contents) -> Fitted:
 def _expect(record: object, **shapes: tuple[int, ...]) -> None:
     for name, shape in shapes.items():
         array = getattr(record, name)
-        if array is not None and array.shape != shape:
+        if array is not None and not array.size and 0 in shape:  # JSON loses the shape of an empty array
+            object.__setattr__(record, name, array.reshape(shape))
+        elif array is not None and array.shape != shape:
             raise ValueError(f"{name} has shape {array.shape} in place of {shape}")

@@ -66,6 +66,8 @@ class _Section(NamedTuple):
 
 
 def _number(value: float | None, digits: int = 6) -> str:
+    if value == 0:
+        return "0"
     return "NaN" if value is None else f"{value:#.{digits}g}".removesuffix(".")
 
 

@@ -18,6 +18,8 @@ from linreg.sources.block import Block, Floats, Source
 
 # From this many cells, a pass for the residuals alone is worth having in place of one in double-double.
 RESIDUAL_PASS_CELLS = 100_000
+# Up to this many columns, eliminating in double-double takes under a millisecond.
+PRECISE_SOLVE_WIDTH = 200
 # A penalty on a column as given is scaled by the square of the column's scale, and must stay finite.
 SMALLEST_PENALISED_EXPONENT = -300
 
@@ -38,6 +40,10 @@ def fit_least_squares(source: Source, intercept: bool, ridge: Penalty | None, th
 
 def solve(products: CrossProducts, intercept: bool, ridge: Penalty | None = None) -> Model:
     """The model of moments that are already accurate enough."""
+    if products.width > PRECISE_SOLVE_WIDTH:
+        solution = Solution(products, intercept, ridge, False)
+        if max(solution.coefficient_error, solution.residual_error) <= TOLERANCE:
+            return solution.model()
     return Solution(products, intercept, ridge, True).model()
 
 
@@ -71,7 +77,7 @@ class Solution:
         # One target is indexed away, which leaves floats, and they are far quicker than small arrays.
         targets = p if q == p + 1 else slice(p, q)
         coef = table[targets, :p]
-        total, residual, intercept = table[q:, p].tolist() if q == p + 1 else table[q:, p:q]
+        total, residual, intercept = table[-3:, p].tolist() if q == p + 1 else table[-3:, p:q]
         if self.diagonal is not None:
             residual = np.maximum(residual - coef**2 @ self.diagonal, 0)
         if products.exponents is not None:
@@ -91,13 +97,13 @@ class Solution:
         )
 
     def dropped(self) -> tuple[str, ...]:
-        pivots = self.table[self.products.width + 1]
+        pivots = self.table[-2]
         return tuple(name for name, pivot in zip(self.terms.names, pivots, strict=False) if not pivot)
 
     def geometry(self) -> Geometry:
         products, intercept = self.products, self.terms.intercept
         p, q, powers = len(self.terms.names), products.width, products.powers()
-        totals, pivots, offsets = self.table[q:, :q]
+        totals, pivots, offsets = self.table[-3:, :q]
         kept = np.flatnonzero(pivots[:p])
         remainders = np.sqrt(pivots[kept] / products.weight)
         origin = -offsets[kept] / remainders

@@ -51,6 +51,11 @@ def name_row(position: int) -> str:
     return f"row {position}"
 
 
+def _rows_of(piece: Array, rows: slice | NDArray[np.intp]) -> Array:
+    # `take` is several times quicker than indexing, but first copies all of an array that is not C-ordered.
+    return piece[rows] if isinstance(rows, slice) or not piece.flags.c_contiguous else piece.take(rows, axis=0)
+
+
 @dataclass(slots=True)
 class Block:
     """Rows in memory, as views of the caller's data wherever possible. Also a source of one block."""
@@ -90,8 +95,8 @@ class Block:
         return Block(
             self.schema,
             count,
-            [piece[rows] for piece in self.features],
-            [piece[rows] for piece in self.targets],
+            [_rows_of(piece, rows) for piece in self.features],
+            [_rows_of(piece, rows) for piece in self.targets],
             tuple(Category(codes[rows], levels) for codes, levels in self.categories),
             None if self.weights is None else self.weights[rows],
             None if self.frequencies is None else self.frequencies[rows],

@@ -1,0 +1,88 @@
+import operator
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from linreg import fit
+from linreg.kernels import threads
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+
+
+def test_spans_cover_the_rows_evenly(rng):
+    for rows, most in rng.integers([0, 1], [200, 50], (300, 2)):
+        spans = threads.spans(rows, most)
+        assert [i for span in spans for i in range(span.start, span.stop)] == list(range(rows))
+        assert max(span.stop - span.start for span in spans) <= most
+
+
+def test_results_merge_in_order_and_the_earliest_error_wins():
+    last_has_run = threading.Event()
+
+    def run(task):
+        if task == 0:
+            assert last_has_run.wait(30)
+        last_has_run.set() if task == 3 else None
+        return [task]
+
+    assert threads.reduce(run, range(4), operator.add, 3) == [0, 1, 2, 3]
+    with pytest.raises(KeyError, match="5"):
+        threads.reduce(dict.fromkeys(range(5), 0).__getitem__, range(50), operator.add, 4)
+
+
+def test_omp_num_threads_is_respected(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1,4")
+    assert threads.available_threads() == 1
+
+
+def test_calls_from_several_threads_share_their_inputs(rng):
+    X, y = rng.normal(size=(300_000, 8)), rng.normal(size=300_000)
+    model = fit(X, y)
+    with ThreadPoolExecutor(6) as pool:
+        for coef, predictions in pool.map(lambda _: (fit(X, y, threads=3).coef, model.predict(X)), range(12)):
+            assert_array_equal(coef, model.coef)
+            assert_array_equal(predictions, model.predict(X, threads=1))
+
+
+FORK = """
+import os, numpy as np, linreg
+X = np.random.default_rng(0).normal(size=(300_000, 8))
+before = linreg.fit(X[:, 1:], X[:, 0], threads=2).coef
+if os.fork() == 0:
+    os._exit(int((linreg.fit(X[:, 1:], X[:, 0], threads=2).coef != before).any()))
+raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@posix_only
+def test_a_threaded_fit_works_after_fork():
+    assert subprocess.run([sys.executable, "-c", FORK], timeout=120).returncode == 0
+
+
+# Each of these would run for many minutes.
+LONG_CALLS = [
+    "linreg.fit(np.broadcast_to(1.0, (10**10, 60)), np.broadcast_to(1.0, 10**10))",
+    "core.accumulate([np.broadcast_to(1.0, (10**9, 900))], 10**9, 900, None, True)",
+]
+
+
+@posix_only
+@pytest.mark.parametrize("call", LONG_CALLS)
+def test_ctrl_c_stops_a_long_call(call):
+    script = f"import numpy as np, linreg; from linreg.kernels import core; print(flush=True); {call}"
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        try:
+            child.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                child.wait(0.3)
+            os.kill(child.pid, signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=20)[1]
+        finally:
+            child.kill()
