@@ -30,9 +30,7 @@ class _Spread(NamedTuple):
     def merge(self, other: "_Spread") -> "_Spread":
         rows, gap = self.rows + other.rows, other.offset - self.offset
         share = other.rows / rows
-        return _Spread(
-            rows, self.offset + gap * share, self.squares + other.squares + gap**2 * self.rows * share
-        )
+        return _Spread(rows, self.offset + gap * share, self.squares + other.squares + gap**2 * self.rows * share)
 
 
 def row_spans(rows: int, width: int) -> list[slice]:
@@ -106,11 +104,7 @@ def statistics(
             scaled = _float64_statistics(np.ldexp(X[:, j : j + 1], -exponent), single_pass, threads)
             mean[j], deviation[j] = np.ldexp(scaled, exponent)[:, 0]
     if csharp and not single_pass:
-        sound = (
-            ~_is_constant(X, mean, deviation)
-            & (deviation > 1 / SQUARABLE_FLOAT32)
-            & (size < SQUARABLE_FLOAT32)
-        )
+        sound = ~_is_constant(X, mean, deviation) & (deviation > 1 / SQUARABLE_FLOAT32) & (size < SQUARABLE_FLOAT32)
         mean32 = column_sums(X, csharp) / len(X)
         deviation32 = np.sqrt(column_sums((X - mean32) ** 2, csharp) / len(X))
         return np.where(sound, mean32, mean), np.where(sound, deviation32, deviation)

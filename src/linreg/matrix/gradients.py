@@ -29,17 +29,13 @@ def gradient_sums(
     def run(span: slice) -> Floats:
         out = np.empty(len(parameters) + 1)
         pieces = [piece[span] for piece in features]
-        core.gradient(
-            pieces, target[span], None if weights is None else weights[span], shift, parameters, out
-        )
+        core.gradient(pieces, target[span], None if weights is None else weights[span], shift, parameters, out)
         return out
 
     return reduce(run, row_spans(len(target), len(parameters)), operator.add, threads)
 
 
-def gradient(
-    X: Any, y: Any, coef: Any, intercept: float = 0.0, *, threads: int | None = None
-) -> tuple[Any, float]:
+def gradient(X: Any, y: Any, coef: Any, intercept: float = 0.0, *, threads: int | None = None) -> tuple[Any, float]:
     """(2/n)·Σ eᵢ·xᵢ for `coef` and (2/n)·Σ eᵢ for `intercept`, with e = X·coef + intercept − y.
 
     The first has the shape of `coef` and the precision of X, and is a Matrix if `coef` is one.

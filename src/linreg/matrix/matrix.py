@@ -142,9 +142,7 @@ class Matrix:
         """This matrix with `row` added to each of its rows."""
         values, width = by_column.as_floats(as_numbers(row, "row")), self.shape[1]
         if values.shape not in ((width,), (1, width)):
-            raise InputError(
-                f"a matrix of shape {self.shape} needs a row of shape {1, width}, not {values.shape}"
-            )
+            raise InputError(f"a matrix of shape {self.shape} needs a row of shape {1, width}, not {values.shape}")
         return _own(self._data + values)
 
     multiply_elementwise = __mul__ = __rmul__ = multiply
@@ -180,9 +178,7 @@ class Matrix:
         else:
             values = _operand(values)
         if values.shape != self._data.shape:
-            raise InputError(
-                f"shapes {self.shape} and {values.shape} differ; to add one row to all, use add_row"
-            )
+            raise InputError(f"shapes {self.shape} and {values.shape} differ; to add one row to all, use add_row")
         return values
 
     # Summaries
@@ -195,9 +191,7 @@ class Matrix:
 
     def std_dev(self) -> float:
         """The population deviation of all cells, which divides by n."""
-        deviation = by_column.statistics(self._cells(), by_column.follows_csharp(self._filled("deviation")))[
-            1
-        ]
+        deviation = by_column.statistics(self._cells(), by_column.follows_csharp(self._filled("deviation")))[1]
         return float(self.dtype.type(deviation[0]))
 
     def min(self) -> float:

@@ -6,9 +6,19 @@ from operator import iadd
 
 import numpy as np
 
+from linreg.errors import InputError
 from linreg.kernels import threads
 from linreg.moments.missing import usable_rows
 from linreg.sources.block import Block, Floats, Source, Summary
+
+
+def require_second_pass(source: Source, purpose: str) -> None:
+    """Refuse a source that can be read only once, before the first pass uses it up."""
+    if not source.rereadable:
+        raise InputError(
+            f"{purpose} need a second pass over the rows, but this input can be read only once; "
+            "give a file or a list in its place"
+        )
 
 
 def reduce_spans(

@@ -1,21 +1,23 @@
-"""Thins any number of rows to those worth drawing, in one pass and flat memory: a sample and the extremes."""
+"""Reduces any number of rows to what a plot can show, in flat memory: a sample, the extremes and densities."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import add
 
 import numpy as np
 
 from linreg.errors import InputError
-from linreg.moments.second_pass import map_block_spans
+from linreg.moments.second_pass import map_block_spans, require_second_pass
 from linreg.results.diagnostics import Diagnostics, Influence
 from linreg.sources.block import Array, Block, Floats, Source
 
-# More dots than this only darken the picture.
-SAMPLE_ROWS = 20_000
+# More dots than this only darken the picture, so more rows are drawn as a density.
+SAMPLE_ROWS = 5_000
 EXTREME_ROWS = 200
 LABELLED_ROWS = 3
+DENSITY_CELLS = 110
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Points:
     """The figures of `Diagnostics`, a row for each, and a column for each point."""
     labels: dict[int, str]
     """Where the most influential rows are, by position."""
+    densities: Array | None = None
+    """If rows were thinned out: for each of `planes`, how many of all the rows fall in each cell of its `limits`."""
 
     @property
     def figures(self) -> Diagnostics:
@@ -37,6 +41,17 @@ class Points:
         figures = self.figures
         return figures.residuals if np.isnan(figures.studentized).all() else figures.studentized
 
+    def planes(self) -> Floats:
+        """x and y for each scatter plot: predicted against actual, residuals, and leverage."""
+        fitted, residuals, leverage, studentized = self.values[:4]
+        return np.array([[fitted + residuals, fitted], [fitted, residuals], [leverage, studentized]])
+
+    def limits(self) -> Floats:
+        """The least and the greatest value on each axis of each plane."""
+        planes = self.planes()
+        least, greatest = np.fmin.reduce(planes, axis=2), np.fmax.reduce(planes, axis=2)
+        return np.nan_to_num(np.stack([least, np.where(greatest > least, greatest, least + 1)], axis=2))
+
     def sampled(self) -> Array:
         """The points that a hash of the position picks, which is the same sample however the rows are cut."""
         mixed = (self.positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -47,9 +62,10 @@ class Points:
         return _largest(self.figures.cooks_distance, LABELLED_ROWS)
 
     def thinned(self) -> Points:
-        figures, residuals = self.figures, self.standardized
-        keys = residuals, -residuals, figures.fitted, -figures.fitted, figures.leverage, figures.cooks_distance
-        kept = np.unique(np.concatenate([self.sampled(), *(_largest(key, EXTREME_ROWS) for key in keys)]))
+        residuals, axes = self.standardized, self.planes().reshape(6, -1)
+        tails = [_largest(sign * residuals, EXTREME_ROWS) for sign in (1, -1)]
+        edges = [_largest(sign * axis, 1) for axis in axes for sign in (1, -1)]
+        kept = np.unique(np.concatenate([self.sampled(), self.influential(), *tails, *edges]))
         named = self.positions[self.influential()]
         labels = {position: label for position, label in self.labels.items() if position in named}
         return Points(self.total, self.positions[kept], self.values[:, kept], labels)
@@ -65,16 +81,30 @@ def _largest(keys: Floats, count: int) -> Array:
     return indices[~np.isnan(keys[indices])]
 
 
-def _block_points(influence: Influence, target: int, block: Block) -> Points:
+def _all_points(influence: Influence, target: int, block: Block) -> Points:
     values, weights = map_block_spans(influence, block)[:, :, target].T, block.row_weights()
     rows = np.flatnonzero(np.isfinite(values[1]) & (True if weights is None else weights > 0))
-    points = Points(len(rows), block.start + rows, values[:, rows], {}).thinned()
-    points.labels.update({at: block.locate(at) for at in points.positions[points.influential()].tolist()})
-    return points
+    return Points(len(rows), block.start + rows, values[:, rows], {})
+
+
+def _thinned_points(influence: Influence, target: int, block: Block) -> Points:
+    points = _all_points(influence, target, block).thinned()
+    return replace(points, labels={at: block.locate(at) for at in points.positions[points.influential()].tolist()})
+
+
+def _densities(influence: Influence, target: int, limits: Floats, block: Block) -> Array:
+    shares = (_all_points(influence, target, block).planes() - limits[:, :, :1]) / np.diff(limits)
+    cells = np.floor(shares * DENSITY_CELLS).clip(0, DENSITY_CELLS - 1)
+    numbers = cells[:, 1] * DENSITY_CELLS + cells[:, 0]
+    counts = [np.bincount(plane[~np.isnan(plane)].astype(int), minlength=DENSITY_CELLS**2) for plane in numbers]
+    return np.reshape(counts, (-1, DENSITY_CELLS, DENSITY_CELLS))
 
 
 def sample_points(source: Source, influence: Influence, target: int) -> Points:
-    points = source.reduce(partial(_block_points, influence, target), Points.merge)
+    require_second_pass(source, "plots")
+    points = source.reduce(partial(_thinned_points, influence, target), Points.merge)
     if not points.total:
         raise InputError("there are no complete rows to plot")
-    return points
+    if points.total <= SAMPLE_ROWS:
+        return points
+    return replace(points, densities=source.reduce(partial(_densities, influence, target, points.limits()), add))

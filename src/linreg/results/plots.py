@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from linreg.output import plain_text, replacing
 from linreg.results.fitted import Fitted
 from linreg.results.plot_points import EXTREME_ROWS, Points
 from linreg.results.records import History, PenaltyPath
-from linreg.sources.block import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 INK, ACCENT, GUIDE = "#1f5f9f", "#c8501e", "#666666"
 # Names are text: a dollar sign starts no formula, and nothing reaches LaTeX.
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
     "axes.spines.top": False,
@@ -66,8 +65,8 @@ def draw(model: Fitted, points: Points | None, target: int, path: str | os.PathL
         for i, panel in enumerate(panels):
             panel(figure.add_subplot(rows, columns, i + 1))
         title = f"Fit of {name} on {model.rows:,} rows"
-        if points is not None and len(points.positions) < points.total:
-            title += f" (drawn: the extremes and a sample, {len(points.positions):,} of {points.total:,} rows)"
+        if points is not None and points.total != model.rows:
+            title += f", shown on {points.total:,}"
         figure.suptitle(title)
     if path is not None:
         with replacing(path) as file:
@@ -93,26 +92,31 @@ def _label(name: str) -> str:
     return text if len(text) <= 40 else text[:37] + "..."
 
 
-def _scatter(axes: Axes, points: Points, x: Floats, y: Floats) -> None:
-    """Dots that shrink and fade as they crowd, with the extremes left solid so that none is lost."""
-    crowded = len(x) > 2000
-    sampled = np.zeros(len(x), dtype=bool)
-    sampled[points.sampled()] = True
-    size, alpha = (2.5, 0.2) if crowded else (4.5, 0.6)
-    for shown, opacity in (sampled, alpha), (~sampled, 0.6):
-        axes.plot(x[shown], y[shown], "o", color=INK, markersize=size, mew=0, alpha=opacity, rasterized=crowded)
+def _scatter(axes: Axes, points: Points, plane: int) -> None:
+    """A dot for each row, or for many rows a density in which a single one still shows."""
+    from matplotlib.colors import LinearSegmentedColormap, LogNorm
+
+    if points.densities is None:
+        size, alpha = (3, 0.35) if points.total > 1000 else (4.5, 0.6)
+        axes.plot(*points.planes()[plane], "o", color=INK, markersize=size, mew=0, alpha=alpha)
+        return
+    counts, (x, y) = points.densities[plane], points.limits()[plane]
+    colours = LinearSegmentedColormap.from_list("rows", ["#7fb2e0", INK, "#0a1c33"])
+    edges = (np.linspace(*ends, len(counts) + 1) for ends in (x, y))
+    mesh = axes.pcolormesh(*edges, counts, cmap=colours, norm=LogNorm(1, max(counts.max(), 10)), rasterized=True)
+    axes.use_sticky_edges = False
+    axes.figure.colorbar(mesh, ax=axes, label="Rows", format="{x:,.0f}", aspect=40, pad=0.01)
 
 
 def _predicted(points: Points, name: str, axes: Axes) -> None:
-    figures = points.figures
-    _scatter(axes, points, figures.fitted + figures.residuals, figures.fitted)
-    axes.axline((figures.fitted[0], figures.fitted[0]), slope=1, color=GUIDE, linewidth=1)
+    _scatter(axes, points, 0)
+    axes.axline((points.figures.fitted[0],) * 2, slope=1, color=GUIDE, linewidth=1)
     axes.set(title="Predicted against actual", xlabel=f"Actual {name}", ylabel=f"Predicted {name}")
 
 
 def _residuals(points: Points, name: str, axes: Axes) -> None:
     fitted, residuals, sample = points.figures.fitted, points.figures.residuals, points.sampled()
-    _scatter(axes, points, fitted, residuals)
+    _scatter(axes, points, 1)
     axes.axhline(0, color=GUIDE, linewidth=1)
     if len(sample) >= 60:
         bins = np.array_split(sample[np.argsort(fitted[sample])], min(len(sample) // 20, 25))
@@ -129,7 +133,7 @@ def _normal_qq(points: Points, axes: Axes) -> None:
     sample = np.sort(values[points.sampled()])
     sample = sample[~np.isnan(sample)]
     ordered, shares = sample, (np.arange(len(sample)) + 0.5) / len(sample)
-    if len(sample) < points.total - 2 * EXTREME_ROWS:
+    if points.densities is not None:
         # The tails are known rank by rank, and the sample fills in between them.
         everything, tail = np.sort(values[~np.isnan(values)]), (np.arange(EXTREME_ROWS) + 0.5) / points.total
         low, high = everything[:EXTREME_ROWS], everything[-EXTREME_ROWS:]
@@ -146,11 +150,12 @@ def _normal_qq(points: Points, axes: Axes) -> None:
 
 def _leverage(points: Points, axes: Axes) -> None:
     leverage, residuals = points.figures.leverage, points.figures.studentized
-    _scatter(axes, points, leverage, residuals)
+    _scatter(axes, points, 2)
     axes.axhline(0, color=GUIDE, linewidth=1)
-    for i in sorted(points.influential(), key=lambda i: -residuals[i]):
+    ranked = sorted(points.influential(), key=lambda i: -points.figures.cooks_distance[i])
+    for i, marker in zip(ranked, "os^", strict=False):
         where = textwrap.shorten(plain_text(points.labels[points.positions[i]]), 40, placeholder="...")
-        axes.plot(leverage[i], residuals[i], "o", markersize=5, label=where)
+        axes.plot(leverage[i], residuals[i], marker, color=ACCENT, markersize=5, label=where)
     axes.legend(title="Largest Cook's distance", fontsize="small", title_fontsize="small", frameon=True)
     axes.set(title="Leverage", xlabel="Leverage", ylabel="Studentised residual")
     axes.locator_params(axis="x", nbins=5)
