@@ -1,6 +1,7 @@
 """Fast, exact linear regression."""
 
 from linreg.api.fit import fit
+from linreg.api.fit_cv import fit_cv
 from linreg.api.moments import Moments
 from linreg.errors import ConvergenceError, FileError, InputError, InputTypeError, LinregError, LinregWarning
 from linreg.matrix import Matrix, Scaler, gradient
@@ -18,6 +19,7 @@ __all__ = [
     "Moments",
     "Scaler",
     "fit",
+    "fit_cv",
     "gradient",
     "load",
 ]

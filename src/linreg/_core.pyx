@@ -11,6 +11,7 @@ include "kernels/pairs.pxi"
 include "kernels/moments.pxi"
 include "kernels/project.pxi"
 include "kernels/eliminate.pxi"
+include "kernels/lasso.pxi"
 include "kernels/descent.pxi"
 include "kernels/shuffle.pxi"
 

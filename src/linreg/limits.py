@@ -5,3 +5,6 @@ MAX_MOMENT_COLUMNS = 10_000
 MAX_LEVELS = 5_000
 # A least-squares model takes about 13·terms² bytes as JSON, so this holds one of MAX_MOMENT_COLUMNS terms.
 MAX_MODEL_FILE_BYTES = 2_000_000_000
+# Cross-validation keeps moments for each fold: folds × columns², at 16 bytes each.
+MAX_FOLD_CELLS = 250_000_000
+MAX_PENALTIES = 10_000

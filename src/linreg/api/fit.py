@@ -7,7 +7,7 @@ from linreg.errors import InputError
 from linreg.kernels.threads import check_threads
 from linreg.results.model import Model
 from linreg.results.records import Penalty
-from linreg.solvers.least_squares import fit_least_squares
+from linreg.solvers.routes import fit_source
 from linreg.sources.open import open_rows
 
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3")
@@ -56,7 +56,7 @@ def fit(
             f"{robust} errors need a second pass over the rows, but this input can be read only once; "
             "give a file or a list in its place"
         )
-    model = fit_least_squares(source, bool(intercept), penalty, threads)
+    model = fit_source(source, bool(intercept), penalty, threads)
     if robust:
         from linreg.solvers.robust import with_robust_errors
 

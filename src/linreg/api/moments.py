@@ -70,7 +70,12 @@ class Moments:
         """The model that `linreg.fit` gives on all the rows so far."""
         if self._products is None:
             raise InputError("there are no rows to fit: call update first")
-        return warn_of_dropped(solve(self._products, bool(intercept), as_penalty(l1, l2, standardize)))
+        products, penalty = self._products, as_penalty(l1, l2, standardize)
+        if penalty is None or not penalty.l1:
+            return warn_of_dropped(solve(products, bool(intercept), penalty))
+        from linreg.solvers.tall import Tall
+
+        return warn_of_dropped(Tall(products, products.terms(bool(intercept)), penalty.standardize).model(penalty))
 
     def __repr__(self) -> str:
         return f"<linreg.Moments of {self.rows:,} rows>"

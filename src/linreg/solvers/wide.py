@@ -1,0 +1,173 @@
+"""Fits with more columns than rows, solved from the rows, whose moments would be larger than they are."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from linreg.moments.missing import Omitted
+from linreg.moments.products import CrossProducts
+from linreg.moments.summarise import TOLERANCE, summarise_block
+from linreg.results.geometry import Geometry, norms
+from linreg.results.model import Model
+from linreg.results.records import Penalty
+from linreg.solvers.dual import CHUNK_COLUMNS, Dual
+from linreg.solvers.least_squares import Solution
+from linreg.solvers.leave_one_out import LeaveOneOut
+from linreg.solvers.problem import GRAM_ROUNDING, Fits, Problem, shares
+from linreg.solvers.screening import FEWEST_FOR_NEWTON, Screening
+from linreg.sources.arrays import EPSILON
+from linreg.sources.block import Array, Block, Floats, Schema
+from linreg.sources.terms import Terms, sort_levels
+
+# Outside these bounds a sum of squares may have overflowed or lost its small terms.
+SMALLEST_SQUARE, LARGEST_SQUARE = 1e-200, 1e200
+
+
+def terms_of(block: Block, omitted: Omitted, intercept: bool) -> Terms:
+    """The terms of a model of these usable rows."""
+    if not block.count:  # refused as empty moments are
+        return CrossProducts(block.schema, 0, np.zeros(0), np.zeros(0), 0, omitted=omitted).terms(intercept)
+    levels = tuple(sort_levels(names[code] for code in np.unique(codes)) for codes, names in block.categories)
+    return Terms(block.schema, levels, intercept)
+
+
+class Wide(Problem):
+    def __init__(self, block: Block, omitted: Omitted, terms: Terms, standardize: bool, threads: int | None) -> None:
+        """Every row of `block` must be usable."""
+        self.block, self.threads = block, threads
+        whole = len(block.features) == 1 and block.features[0].ndim == 2 and not block.categories
+        self.X = block.features[0] if whole else terms.matrix(block)
+        self.y = np.column_stack(block.targets).astype(np.float64)
+        weights = block.row_weights()
+        weights = np.ones(block.count) if weights is None else weights
+        self.roots = np.sqrt(weights / weights.sum())
+        self.columns, *of_terms = _centred(self.X, self.roots, terms.intercept)
+        targets, *of_targets = _centred(self.y, self.roots, terms.intercept)
+        centre, spread = map(np.append, of_terms, of_targets)
+        rows = block.count if block.frequencies is None else int(block.frequencies.sum(dtype=np.float64))
+        super().__init__(terms, standardize, centre, spread, rows, float(weights.sum()), omitted)
+        self.columns *= self.varies / self.scale[: self.width]
+        self.targets = (targets / self.scale[self.width :]).T.copy()
+        self.correlations = self.targets @ self.columns
+        self._last_dual: Dual | None = None
+
+    def gradient(self, standard: Floats, target: int) -> Floats:
+        gradient: Floats = (self.targets[target] - self.columns @ standard) @ self.columns
+        return gradient
+
+    def mean_squares(self, standard: Floats, multiples: Floats) -> Floats:
+        residuals = multiples[:, None] * self.targets - np.tensordot(standard, self.columns.T, 1)
+        squares: Floats = np.vecdot(residuals, residuals)
+        return squares
+
+    def lasso_path(self, target: int, thresholds: Floats, ridge: Floats) -> Floats:
+        path, solver = np.empty_like(ridge), Screening(self.columns, self.targets[target])
+        for i in range(len(path)):
+            self.count_passes(solver.solve(thresholds[i], ridge[i]))
+            path[i] = solver.coef
+        return path
+
+    def refined(self, standard: Floats, target: int, thresholds: Floats, ridge: Floats) -> Floats:
+        if np.count_nonzero(standard) > max(2 * self.block.count, FEWEST_FOR_NEWTON):
+            return standard  # only a large ridge keeps so many columns, and it bounds the condition number
+        return super().refined(standard, target, thresholds, ridge)
+
+    def ridge_path(self, l2: Floats) -> Floats:
+        return self._dual(l2.min()).path(self.targets, l2)
+
+    def leave_one_out(self, l2: Floats, unit: float) -> Floats:
+        dual = self._dual(l2.min())
+        loadings = self.targets @ dual.vectors * (self.spread[self.width :, None] / unit)
+        errors = LeaveOneOut(shares(dual.singular * dual.largest, l2)[1], loadings, self.terms.intercept, self.weight)
+        return errors.sums(dual.vectors / self.roots[:, None], np.zeros_like(self.y), self.block)
+
+    def _dual(self, least_l2: float) -> Dual:
+        """The last decomposition, if it was made for a penalty as small."""
+        if self._last_dual is None or least_l2 < self._last_dual.least_l2:
+            self._last_dual = Dual(self.columns, self.sizes * self.varies, self.roots, self.terms.intercept, least_l2)
+        return self._last_dual
+
+    def shortest(self) -> tuple[Fits, Floats]:
+        dual = self._dual(0)
+        return self._ridge(0), np.sort(dual.singular[dual.inverses(0) > 0])[::-1] * dual.largest * np.sqrt(self.weight)
+
+    def _ridge(self, l2: float) -> Fits:
+        dual, p = self._dual(l2), self.width
+        if dual.condition(l2) * EPSILON <= TOLERANCE / 10:
+            return self.unscaled(dual.path(self.targets, np.array([l2])))
+        coef = np.array([[dual.exact(self.X, y, self.centre[:p], self.scale[:p], l2) for y in self.y.T]])
+        return Fits(coef, self.centre[p:] - coef @ self.centre[:p])
+
+    def moments(self, columns: Array, precise: bool) -> CrossProducts:
+        return self._summarise(columns[:-1], self.y[:, columns[-1:] - self.width], precise)
+
+    def _summarise(self, columns: Array, y: Floats, precise: bool) -> CrossProducts:
+        names, epsilon = (tuple(values[j] for j in columns) for values in (self.terms.names, self.terms.epsilon))
+        schema = Schema(names, self.terms.schema.targets[: y.shape[1]], epsilon)
+        block = replace(self.block, schema=schema, features=[self.X[:, columns]], targets=[y], categories=())
+        return summarise_block(block, precise, self.threads)
+
+    def least_squares(self, ridge: Penalty | None) -> Model:
+        if ridge is not None:
+            return self.as_model(self._ridge(ridge.l2), ridge)
+        columns, solution = self._earliest_independent()
+        model, names = solution.model(), self.terms.names
+        coef = np.zeros((*model.coef.shape[:-1], self.width))
+        coef[..., columns] = model.coef
+        kept = set(model.names) - set(model.dropped)
+        dropped = tuple(name for name in names if name not in kept)
+        geometry = partial(_widened, solution, columns, self.centre, self.spread)
+        return replace(model, terms=self.terms, coef=coef, dropped=dropped, omitted=self.omitted, uncertainty=geometry)
+
+    def _earliest_independent(self) -> tuple[Array, Solution]:
+        """Eliminate a batch of columns at a time, in order, until the kept ones span all the others."""
+        full_rank, kept = self.block.count - self.terms.intercept, np.zeros(0, dtype=np.intp)
+        waiting = np.flatnonzero(self.varies) if self.varies.any() else np.arange(1)
+        batch = full_rank + 16  # a few to spare, which spare a round when a few are dependent
+        while True:
+            columns, waiting = np.append(kept, waiting[:batch]), waiting[batch:]
+            solution = Solution(self._summarise(columns, self.y, True), self.terms.intercept, None, True)
+            kept = columns[solution.table[solution.products.width + 1, : len(columns)] > 0]
+            if len(kept) >= full_rank or not len(waiting := self._outside_span(kept, waiting, batch)):
+                return columns, solution
+
+    def _outside_span(self, kept: Array, waiting: Array, wanted: int) -> Array:
+        """`waiting` without columns that plainly depend on the kept ones, checked until `wanted` remain."""
+        orthonormal, triangle = np.linalg.qr(self.columns[:, kept])
+        solver, rounding = np.linalg.solve(triangle, orthonormal.T), self.rounding + GRAM_ROUNDING / 2
+        found = waiting[:0]
+        while len(waiting) and len(found) < wanted:
+            chunk, waiting = waiting[:CHUNK_COLUMNS], waiting[CHUNK_COLUMNS:]
+            values = self.columns[:, chunk]
+            remainders = np.linalg.norm(values - orthonormal @ (orthonormal.T @ values), axis=0)
+            # Half of elimination's limit, so that it decides the close cases.
+            limits = (rounding[chunk] + rounding[kept] @ np.abs(solver @ values)) / 2
+            found = np.append(found, chunk[remainders > limits])
+        return np.append(found, waiting)
+
+
+def _centred(values: Array, roots: Floats, intercept: bool) -> tuple[Floats, Floats, Floats]:
+    """A new array √(w/W)·(values − centre), the centres, and the norms of its columns."""
+    centre = np.zeros(values.shape[1])
+    # Subtracting a row first removes an offset, and a constant, without rounding.
+    anchor = values[roots.argmax()].astype(np.float64) if intercept else centre
+    centred = np.subtract(values, anchor, dtype=np.float64)
+    if intercept:
+        centre = roots**2 @ centred
+        centred -= centre
+    centred *= roots[:, None]
+    squares = np.einsum("ij,ij->j", centred, centred)
+    lengths, unsafe = np.sqrt(squares), (squares < SMALLEST_SQUARE) | (squares > LARGEST_SQUARE)
+    lengths[unsafe] = norms(centred.T[unsafe])
+    return centred, anchor + centre, lengths
+
+
+def _widened(solution: Solution, columns: Array, centre: Floats, spread: Floats) -> Geometry:
+    """The geometry of a fit on some columns, as that of a fit on all that dropped the others."""
+    geometry = solution.geometry()
+    width = len(centre) - len(geometry.residual)
+    whitener, centres = np.zeros((len(geometry.whitener), width)), np.array([centre, np.zeros_like(centre)])
+    whitener[:, columns] = geometry.whitener
+    centres[:, np.append(columns, np.arange(width, len(centre)))] = geometry.centre
+    return replace(geometry, centre=centres, whitener=whitener, spread=spread)
