@@ -9,6 +9,7 @@ from linreg.api.checks import warn_of_dropped
 from linreg.errors import InputError
 from linreg.kernels.threads import blas_threads, check_threads
 from linreg.limits import MAX_PENALTIES
+from linreg.moments.second_pass import require_second_pass
 from linreg.results.model import Model
 from linreg.sources.arrays import as_numbers
 from linreg.sources.block import Floats
@@ -53,11 +54,8 @@ def fit_cv(
     assignment = None if folds == "loo" else rotating_folds(int(folds), int(seed))
     search = Search(float(l1_ratio), assignment, as_penalties(penalties, "penalties"), rule == "1se")
     source = open_rows(X, y, weights, frequencies, None, missing, features, categorical)
-    if folds == "loo" and not source.rereadable:
-        raise InputError(
-            "leave-one-out needs a second pass over the rows, but this input can be read only once; "
-            "give a file or a list in its place, or a number of folds"
-        )
+    if folds == "loo":
+        require_second_pass(source, "leave-one-out errors")
     with blas_threads(threads):
         model = cross_validate(source, search, bool(intercept), bool(standardize), threads)
     return warn_of_dropped(model)

@@ -86,7 +86,7 @@ class Dual:
             step = factors * (unpulled + relative * (dual_step @ self.columns))
             coef, dual = coef + step, dual + dual_step
             if np.linalg.norm(step * scale) <= TOLERANCE * np.linalg.norm(coef * scale) + EPSILON**2:
-                return np.ldexp(coef, exponent, out=coef)
+                return np.asarray(np.ldexp(coef, exponent))
             hi, lo = np.hstack([_column_sums(X[:, at], roots * dual_step, centre[at]) for at in _parts(len(scale))])
             unpulled += (relative > 0) * factors * (hi - step / factors / factors + lo)  # Aᵀα − γ
         raise ConvergenceError(

@@ -137,7 +137,7 @@ class Problem(ABC):
             shrink = np.min(thresholds[over] / np.abs(gradient[over]), initial=1)
             gap = (1 - shrink) ** 2 * (squares[target] + ridge @ beta**2)
             gaps.append(max(gap + 2 * (thresholds @ np.abs(beta) - shrink * gradient @ beta), 0))
-        return np.multiply(gaps, scale**2, dtype=np.float64)
+        return np.asarray(np.array(gaps) * scale**2)
 
     def penalties(self, l1: Floats, l2: Floats, target: int) -> tuple[Floats, Floats]:
         """The thresholds and the ridge of the standard form, with a row for each penalty."""

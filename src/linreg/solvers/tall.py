@@ -115,7 +115,7 @@ class Tall(Problem):
     def shortest(self) -> tuple[Fits, Floats]:
         solution, p = self._solution(None), self.width
         model, powers = solution.model(), solution.products.powers()
-        triangle, pivots = solution.table[:p, :p], solution.table[solution.products.width + 1, :p]
+        triangle, pivots = solution.table[:p, :p], solution.table[-2, :p]
         coef, intercept = np.atleast_2d(model.coef), np.atleast_1d(model.intercept)
         if model.dropped:
             # What elimination leaves of a dependent column is a combination of columns that is constant.

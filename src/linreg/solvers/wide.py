@@ -14,7 +14,7 @@ from linreg.results.records import Penalty
 from linreg.solvers.dual import CHUNK_COLUMNS, Dual
 from linreg.solvers.least_squares import Solution
 from linreg.solvers.leave_one_out import LeaveOneOut
-from linreg.solvers.problem import GRAM_ROUNDING, Fits, Problem, shares
+from linreg.solvers.problem import Fits, Problem, shares
 from linreg.solvers.screening import FEWEST_FOR_NEWTON, Screening
 from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Array, Block, Floats, Schema
@@ -22,6 +22,8 @@ from linreg.sources.terms import Terms, sort_levels
 
 # Outside these bounds a sum of squares may have overflowed or lost its small terms.
 SMALLEST_SQUARE, LARGEST_SQUARE = 1e-200, 1e200
+# As in `kernels/eliminate.pxi`: what double-double sums leave of an exactly dependent column.
+PRECISE_FLOOR = 2.0**-47
 
 
 def terms_of(block: Block, omitted: Omitted, intercept: bool) -> Terms:
@@ -128,14 +130,14 @@ class Wide(Problem):
         while True:
             columns, waiting = np.append(kept, waiting[:batch]), waiting[batch:]
             solution = Solution(self._summarise(columns, self.y, True), self.terms.intercept, None, True)
-            kept = columns[solution.table[solution.products.width + 1, : len(columns)] > 0]
+            kept = columns[solution.table[-2, : len(columns)] > 0]
             if len(kept) >= full_rank or not len(waiting := self._outside_span(kept, waiting, batch)):
                 return columns, solution
 
     def _outside_span(self, kept: Array, waiting: Array, wanted: int) -> Array:
         """`waiting` without columns that plainly depend on the kept ones, checked until `wanted` remain."""
         orthonormal, triangle = np.linalg.qr(self.columns[:, kept])
-        solver, rounding = np.linalg.solve(triangle, orthonormal.T), self.rounding + GRAM_ROUNDING / 2
+        solver, rounding = np.linalg.solve(triangle, orthonormal.T), self.rounding + PRECISE_FLOOR
         found = waiting[:0]
         while len(waiting) and len(found) < wanted:
             chunk, waiting = waiting[:CHUNK_COLUMNS], waiting[CHUNK_COLUMNS:]
