@@ -15,7 +15,8 @@ from linreg.sources.block import Array, Block, Floats, Source
 
 # More dots than this only darken the picture, so more rows are drawn as a density.
 SAMPLE_ROWS = 5_000
-EXTREME_ROWS = 200
+# A sample is too thin in the tails for a Q-Q plot, so this many residuals of each tail are kept.
+EXTREME_ROWS = SAMPLE_ROWS // 2
 LABELLED_ROWS = 3
 DENSITY_CELLS = 110
 
@@ -50,7 +51,8 @@ class Points:
         """The least and the greatest value on each axis of each plane."""
         planes = self.planes()
         least, greatest = np.fmin.reduce(planes, axis=2), np.fmax.reduce(planes, axis=2)
-        return np.nan_to_num(np.stack([least, np.where(greatest > least, greatest, least + 1)], axis=2))
+        limits: Floats = np.stack([least, np.where(greatest > least, greatest, least + 1)], axis=2)
+        return np.nan_to_num(limits)
 
     def sampled(self) -> Array:
         """The points that a hash of the position picks, which is the same sample however the rows are cut."""

@@ -102,7 +102,7 @@ def _scatter(axes: Axes, points: Points, plane: int) -> None:
         return
     counts, (x, y) = points.densities[plane], points.limits()[plane]
     colours = LinearSegmentedColormap.from_list("rows", ["#7fb2e0", INK, "#0a1c33"])
-    edges = (np.linspace(*ends, len(counts) + 1) for ends in (x, y))
+    edges = (np.linspace(low, high, len(counts) + 1) for low, high in (x, y))
     mesh = axes.pcolormesh(*edges, counts, cmap=colours, norm=LogNorm(1, max(counts.max(), 10)), rasterized=True)
     axes.use_sticky_edges = False
     axes.figure.colorbar(mesh, ax=axes, label="Rows", format="{x:,.0f}", aspect=40, pad=0.01)
