@@ -21,6 +21,8 @@ from linreg.sources.block import Array, Floats
 SQUARED_CONDITION = 1e10
 # A condition number of 1e9 needs three.
 REFINEMENTS = 12
+# No standardised coefficient of a target below 1 is this large, unless the refinement is running away.
+DIVERGED = 1e30
 # Columns are taken this many at a time, which bounds the copies and the wait for Ctrl-C.
 CHUNK_COLUMNS = 4096
 
@@ -85,7 +87,10 @@ class Dual:
             dual_step = self.vectors @ (inverses * (misses @ self.vectors))
             step = factors * (unpulled + relative * (dual_step @ self.columns))
             coef, dual = coef + step, dual + dual_step
-            if np.linalg.norm(step * scale) <= TOLERANCE * np.linalg.norm(coef * scale) + EPSILON**2:
+            change, size = (np.abs(values * scale).max() for values in (step, coef))
+            if not size < DIVERGED:
+                break
+            if change <= TOLERANCE * size + EPSILON**2:
                 return np.asarray(np.ldexp(coef, exponent))
             hi, lo = np.hstack([_column_sums(X[:, at], roots * dual_step, centre[at]) for at in _parts(len(scale))])
             unpulled += (relative > 0) * factors * (hi - step / factors / factors + lo)  # Aᵀα − γ
