@@ -15,11 +15,16 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = Path("src/linreg")
 PLATFORM = sysconfig.get_platform()
 MSVC = PLATFORM.startswith("win")
-X86 = os.environ.get("ARCHFLAGS", PLATFORM).endswith(("x86_64", "amd64")) and "arm64" not in PLATFORM
+MACOS = PLATFORM.startswith("macosx")
+# On macOS one build may be for both architectures: that is the default with python.org's installers.
+TARGET = os.environ.get("ARCHFLAGS", PLATFORM) if MACOS else PLATFORM
+X86 = any(name in TARGET for name in ("x86_64", "amd64", "universal2"))
 CHECKED = os.environ.get("LINREG_BUILD_CHECKED") == "1"
+# A folder of its own, so that neither kind of build takes the other's files as up to date.
+BUILD = "build/checked" if CHECKED else "build"
 
 if MSVC:
-    FLAGS = ["/O2", "/fp:precise"]
+    FLAGS = ["/O2", "/fp:precise", "/utf-8"]
     VARIANTS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
     INLINE = "__forceinline"
 else:
@@ -29,7 +34,7 @@ else:
         "avx2": ["-mavx2", "-mfma"],
         "avx512": ["-mfma", "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"],
     }
-    INLINE = "inline __attribute__((always_inline))"
+    INLINE = "inline __attribute__((always_inline, unused))"
 
 
 def extension(name, source, flags):
@@ -53,7 +58,10 @@ def variant(level):
     if not source.exists():
         source.parent.mkdir(parents=True, exist_ok=True)
         source.write_text('include "_core.pyx"\n')
-    return extension(f"_core_{level}", source, VARIANTS[level])
+    flags = VARIANTS[level]
+    if MACOS:  # the Arm half of a universal build would refuse them
+        flags = [word for flag in flags for word in ("-Xarch_x86_64", flag)]
+    return extension(f"_core_{level}", source, flags)
 
 
 class ParallelBuild(build_ext):
@@ -67,7 +75,7 @@ levels = [only] if only else ["baseline", *(VARIANTS if X86 else [])]
 setup(
     ext_modules=cythonize(
         [extension("kernels._cpu", PACKAGE / "kernels/_cpu.pyx", []), *map(variant, levels)],
-        build_dir="build/checked" if CHECKED else "build/c",
+        build_dir=f"{BUILD}/c",
         include_path=[PACKAGE.as_posix()],
         compiler_directives={
             "language_level": 3,
@@ -79,5 +87,5 @@ setup(
         },
     ),
     cmdclass={"build_ext": ParallelBuild},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"build": {"build_base": BUILD}, "bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -5,5 +5,5 @@ cd "$(dirname "$0")/.."
 
 ruff check
 ruff format --check
-find src -name '*.pyx' -o -name '*.pxi' | xargs cython-lint
+find src \( -name '*.pyx' -o -name '*.pxi' \) -exec cython-lint {} +
 mypy

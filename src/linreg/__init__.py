@@ -7,6 +7,8 @@ from linreg.errors import ConvergenceError, FileError, InputError, InputTypeErro
 from linreg.matrix import Matrix, Scaler, gradient
 from linreg.results.model import Model, load
 
+__version__ = "0.1.0"
+
 __all__ = [
     "ConvergenceError",
     "FileError",

@@ -4,6 +4,11 @@
 #ifndef LINREG_VECTOR_H
 #define LINREG_VECTOR_H
 
+/* Before Visual Studio 2022, /fp:precise still lets the compiler fuse a multiply and an add. */
+#if defined(_MSC_VER) && !defined(__clang__)
+#pragma fp_contract(off)
+#endif
+
 #if defined(__AVX512F__)
 #include <immintrin.h>
 typedef __m512d vec;

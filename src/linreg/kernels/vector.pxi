@@ -12,7 +12,7 @@ cdef object new_zeros = numpy.zeros, new_empty = numpy.empty
 
 cdef extern from "vector.h" nogil:
     ctypedef struct vec:
-        pass
+        void* opaque  # no such field, but it stops Cython from writing an unused conversion to a dict
     enum:
         LANES
         REGISTERS
