@@ -8,3 +8,6 @@ MAX_MODEL_FILE_BYTES = 2_000_000_000
 # Cross-validation keeps moments for each fold: folds × columns², at 16 bytes each.
 MAX_FOLD_CELLS = 250_000_000
 MAX_PENALTIES = 10_000
+# A line of 100,000 numbers in full precision takes 2.5 MB.
+MAX_TABLE_COLUMNS = 100_000
+MAX_LINE_BYTES = 8 << 20

@@ -1,0 +1,142 @@
+"""Turn pandas, Polars and Arrow frames into blocks, without copying their numbers."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from linreg.errors import InputError, InputTypeError
+from linreg.sources.block import Array, Block, Category, name_row
+from linreg.sources.columns import Choice, Request, choose_columns
+from linreg.sources.levels import make_category
+from linreg.tables.cells import Kind, is_number, quote
+from linreg.tables.dtypes import find_epsilons, find_kinds, kind_of
+from linreg.tables.table import refuse_forked_polars
+
+FRAME = "the table"
+
+
+def as_frame(data: Any) -> nw.DataFrame[Any] | None:
+    """A frame or series of any library as a Narwhals frame, or None if it is neither."""
+    if "pyarrow" in sys.modules and isinstance(data, sys.modules["pyarrow"].RecordBatch):
+        data = sys.modules["pyarrow"].Table.from_batches([data])
+    try:
+        frame = nw.from_native(data, allow_series=True, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        raise InputError(f"{FRAME} has several columns of the same name; rename or drop them") from None
+    if isinstance(frame, nw.Series):
+        return frame.alias(frame.name or "x0").to_frame()
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+class Frame:
+    """The columns of a frame, with text for names."""
+
+    def __init__(self, frame: nw.DataFrame[Any]) -> None:
+        self.count = len(frame)
+        self.columns = {str(series.name): series for series in frame.iter_columns()}
+
+    def choose(self, request: Request) -> Choice:
+        schema = {name: series.dtype for name, series in self.columns.items()}
+        kinds = find_kinds(schema)
+        for name, dtype in schema.items():
+            if dtype == nw.Object and kinds[name] is Kind.TEXT and _holds_numbers(self.columns[name]):
+                kinds[name] = Kind.NUMBER
+        return choose_columns(kinds, request, FRAME, find_epsilons(schema))
+
+    def has_column(self, name: str, values: Array) -> bool:
+        series = self.columns.get(name)
+        if series is None or kind_of(series.dtype) is not Kind.NUMBER:
+            return False
+        return np.array_equal(to_numbers(series, name), values, equal_nan=True)
+
+    def to_block(self, choice: Choice, start: int = 0, locate: Callable[[int], str] = name_row) -> Block:
+        columns = {name: self.columns[own] for name, own in choice.find_in(self.columns, FRAME).items()}
+        return make_block(columns, columns, choice, self.count, start, locate)
+
+
+def make_block(
+    numbers: Mapping[str, nw.Series[Any]],
+    labels: Mapping[str, nw.Series[Any]],
+    choice: Choice,
+    count: int,
+    start: int,
+    locate: Callable[[int], str],
+) -> Block:
+    """The block of the columns that `choice` lists as numbers and as labels."""
+    schema = choice.schema
+    arrays = {name: to_numbers(numbers[name], name, lambda row: locate(start + row)) for name in choice.numbers}
+    categories = {name: to_category(labels[name], coded=name in choice.coded) for name in choice.labels}
+    return Block(
+        schema,
+        count,
+        [arrays[name] for name in schema.numeric],
+        [arrays[name] for name in schema.targets],
+        tuple(categories[name] for name in schema.categorical),
+        None if choice.weights is None else arrays[choice.weights],
+        None if choice.frequencies is None else arrays[choice.frequencies],
+        None if choice.clusters is None else to_labels(categories[choice.clusters]),
+        choice.drop_missing,
+        start,
+        locate,
+    )
+
+
+def to_numbers(series: nw.Series[Any], name: str, locate: Callable[[int], str] = name_row) -> Array:
+    """A view of the column if it has no nulls, or else a copy with NaN for them."""
+    values = series.to_numpy()
+    if values.dtype.kind in "fiub" and series.dtype != nw.Categorical:
+        return values
+    missing = series.is_null().to_numpy()
+    for row in np.flatnonzero(~missing) if kind_of(series.dtype) is not Kind.NUMBER else ():
+        if not _is_real(values[row]):
+            words = (i for i in np.flatnonzero(~missing) if not is_number(str(values[i])))
+            row = next(words, row)
+            raise InputTypeError(
+                f"{locate(int(row))}, column {quote(name)}: {quote(str(values[row]))} is not a number but "
+                f"{type(values[row]).__name__}; convert the column to numbers"
+            )
+    return np.where(missing, np.nan, values.astype(object)).astype(np.float64)
+
+
+def to_category(series: nw.Series[Any], *, coded: bool) -> Category:
+    """Narwhals has no word for this, so each library does it in its own way."""
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        codes, values = native.factorize()
+        values = values.to_numpy()
+    elif series.implementation.is_polars():
+        refuse_forked_polars()
+        distinct = native.drop_nulls().unique(maintain_order=True)
+        positions = np.arange(len(distinct), dtype=np.int32)
+        codes = (
+            native.replace_strict(distinct, positions, default=-1).to_numpy()
+            if len(distinct)
+            else np.full(len(native), -1)
+        )
+        values = distinct.to_numpy()
+    else:
+        plain = series.cast(nw.String).to_native() if series.dtype == nw.Categorical else native
+        encoded = plain.combine_chunks().dictionary_encode()
+        codes, values = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_numpy(zero_copy_only=False)
+    return make_category(codes, values, coded=coded or series.dtype.is_numeric())
+
+
+def to_labels(category: Category) -> Array:
+    labels: Array = np.array([*category.levels, None], dtype=object)[category.codes]
+    return labels
+
+
+def _is_real(value: object) -> bool:
+    return isinstance(value, numbers.Real | np.bool_ | Decimal)
+
+
+def _holds_numbers(series: nw.Series[Any]) -> bool:
+    """Whether a column of Python objects has nothing but numbers."""
+    return all(map(_is_real, series.drop_nulls().to_numpy()))
