@@ -6,6 +6,7 @@ from linreg.api.moments import Moments
 from linreg.errors import ConvergenceError, FileError, InputError, InputTypeError, LinregError, LinregWarning
 from linreg.matrix import Matrix, Scaler, gradient
 from linreg.results.model import Model, load
+from linreg.tables.table import Table
 
 __version__ = "0.1.0"
 
@@ -20,6 +21,7 @@ __all__ = [
     "Model",
     "Moments",
     "Scaler",
+    "Table",
     "fit",
     "fit_cv",
     "gradient",
