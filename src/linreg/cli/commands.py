@@ -1,0 +1,117 @@
+"""What `linreg fit`, `linreg predict` and `linreg show` do."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+from linreg import Model, Table, fit, fit_cv, load
+from linreg.cli.passes import Holdout, with_progress
+from linreg.cli.terminal import UsageError
+from linreg.errors import FileError
+from linreg.moments.second_pass import require_second_pass
+from linreg.output import replacing
+from linreg.sources.open import open_rows
+from linreg.tables.table import STANDARD_INPUT
+
+FIT_OPTIONS = ("l1", "l2", "cov", "clusters")
+SEARCH_OPTIONS = ("folds", "l1_ratio", "penalties", "rule")
+
+
+def run_fit(options: Namespace) -> None:
+    method, settings = _choose_method(options)
+    _check_outputs([options.save, options.plot], options.files)
+    if options.plot:
+        from linreg.results.plots import check_destination
+
+        check_destination(options.plot)
+    if options.threads and options.threads > 0:
+        os.environ["POLARS_MAX_THREADS"] = str(options.threads)
+    roles = (options.target, options.weights, options.frequencies, options.clusters)
+    source = open_rows(_table(options), *roles, options.missing, options.features, options.categorical)
+    for purpose, wanted in ("plots", options.plot), ("holdout scores", options.holdout):
+        if wanted:
+            require_second_pass(source, purpose)
+    source = with_progress(source)
+    holdout = Holdout(options.holdout, options.seed) if options.holdout else None
+    training = holdout.training(source) if holdout else source
+    model = method(training, **settings)
+    score = holdout.score(model, source) if holdout else None
+    if options.save:
+        model.save(options.save)
+    if options.plot:
+        model.plot(training, path=options.plot)
+    if options.json:
+        _print_json(model.to_dict(options.level) | ({"holdout": score._asdict()} if score else {}))
+    else:
+        print(model.summary(options.level) + (f"\n\n{score.describe()}" if score else ""))
+
+
+def run_predict(options: Namespace) -> None:
+    from linreg.cli.predictions import write_predictions
+    from linreg.sources.columns import Request
+    from linreg.sources.streams import Files
+
+    if options.weights and options.interval != "prediction":
+        raise UsageError("--weights matters only to --interval prediction")
+    output = None if options.output == STANDARD_INPUT else options.output
+    _check_outputs([output], [options.model, *options.files])
+    model = load(options.model)
+    files = Files(_table(options), Request([], weights=options.weights, like=model.terms.schema))
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        write_predictions(model, files.read(options.keep or ()), options.interval, options.level, file)
+
+
+def run_show(options: Namespace) -> None:
+    model = load(options.model)
+    if options.json:
+        _print_json(model.to_dict(options.level))
+    else:
+        print(model.summary(options.level))
+
+
+def _choose_method(options: Namespace) -> tuple[Callable[..., Model], dict[str, Any]]:
+    """`fit` or `fit_cv`, and its keywords. Any option of the search asks for the search."""
+    plain, search = (
+        {name: value for name in names if (value := getattr(options, name)) is not None}
+        for names in (FIT_OPTIONS, SEARCH_OPTIONS)
+    )
+    shared = {name: getattr(options, name) for name in ("intercept", "standardize", "threads")}
+    if not (options.cv or search):
+        return fit, shared | plain
+    if plain:
+        raise UsageError(f"--{next(iter(plain))} does not go with cross-validation, which chooses a penalty itself")
+    return fit_cv, shared | search | {"seed": options.seed}
+
+
+def _table(options: Namespace) -> Table:
+    if options.files.count(STANDARD_INPUT) > 1:
+        raise UsageError("standard input can be read only once")
+    names = ("separator", "decimal", "thousands", "encoding", "sheet", "header")
+    return Table(options.files, ignore=options.ignore or (), **{name: getattr(options, name) for name in names})
+
+
+def _check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
+    """Refuse, before any long work, an output that cannot be written or that would replace an input."""
+    paths = [path for path in outputs if path]
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise UsageError(f"two outputs are both {paths[0]}; give each its own name")
+    for path in paths:
+        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
+            raise FileError(f"cannot write {path}: it is a folder, or its folder does not exist")
+        if os.path.isfile(path) and any(_is_same_file(path, source) for source in inputs):
+            raise UsageError(f"{path} is an input, and writing would replace it; choose another name")
+
+
+def _is_same_file(path: str, source: str) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.stat(sys.stdin.fileno() if source == STANDARD_INPUT else source))
+    except OSError:
+        return False
+
+
+def _print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
