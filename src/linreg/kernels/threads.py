@@ -5,8 +5,9 @@ There is no OpenMP here: libgomp hangs after `fork`, and macOS wheels clash over
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from numbers import Integral
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -33,8 +34,23 @@ def check_threads(threads: int | None) -> None:
         raise InputError(f"threads must be a whole number from 1, or None; got {threads!r}")
 
 
+_confined = ContextVar("confined", default=False)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Make one thread the default, for a task that shares the machine with others like it."""
+    token = _confined.set(True)
+    try:
+        yield
+    finally:
+        _confined.reset(token)
+
+
 def available_threads() -> int:
     """The cores that this process may use, within OMP_NUM_THREADS."""
+    if _confined.get():
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores

@@ -48,6 +48,9 @@ def _reduce_block(
 
 def map_blocks(source: Source, function: Callable[[Block], Floats]) -> Floats:
     """Join the results of a function that gives a result for each row of a block."""
+    if hasattr(source, "map_lazily"):
+        lazy: Floats = source.map_lazily(function)
+        return lazy
     results = [function(block) for block in source.blocks()]
     return results[0] if len(results) == 1 else np.concatenate(results)
 

@@ -104,7 +104,7 @@ def _densities(influence: Influence, target: int, limits: Floats, block: Block) 
 
 def sample_points(source: Source, influence: Influence, target: int) -> Points:
     require_second_pass(source, "plots")
-    points = source.reduce(partial(_thinned_points, influence, target), Points.merge)
+    points = source.numbered().reduce(partial(_thinned_points, influence, target), Points.merge)
     if not points.total:
         raise InputError("there are no complete rows to plot")
     if points.total <= SAMPLE_ROWS:

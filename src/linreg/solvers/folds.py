@@ -70,7 +70,7 @@ def split(
     if is_wide(source):
         return _split_rows(source, folds, intercept, standardize, thread_count)
     summarise = partial(_summarise_block, folds, type(source) is Block, thread_count)
-    parts = source.reduce(summarise, _merge_parts)
+    parts = source.numbered().reduce(summarise, _merge_parts)
     total = reduce(CrossProducts.merge, parts)
     terms, parts = total.terms(intercept), [part for part in parts if part.rows]
     _check_filled(len(parts), total.rows, folds)

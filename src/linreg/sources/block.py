@@ -46,6 +46,10 @@ class Category(NamedTuple):
     levels: tuple[str, ...]
 
 
+def is_dask(value: object) -> bool:
+    return type(value).__module__.startswith("dask.") and hasattr(value, "__dask_graph__")
+
+
 def name_row(position: int) -> str:
     """Where a row of an array or frame is, for a message."""
     return f"row {position}"
@@ -84,6 +88,9 @@ class Block:
 
     def blocks(self) -> Iterator[Block]:
         yield self
+
+    def numbered(self) -> Block:
+        return self
 
     def select(self, rows: slice | NDArray[np.intp]) -> Block:
         """Some of the rows. A slice gives views and keeps the positions; indices copy and lose them."""
@@ -136,3 +143,6 @@ class Source(Protocol):
 
     def blocks(self) -> Iterator[Block]:
         """Bring the blocks here, in order. There is at least one, though it may have no rows."""
+
+    def numbered(self) -> Source:
+        """The same rows, with each block's `start` counted from the first row, which on Dask may take a pass."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from linreg.errors import InputError, InputTypeError
 from linreg.sources.arrays import open_arrays
-from linreg.sources.block import Schema, Source
+from linreg.sources.block import Schema, Source, is_dask
 
 
 def _is_table(X: Any) -> bool:
@@ -35,9 +35,14 @@ def open_rows(
     if missing != "raise" and missing != "drop":
         raise InputError(f'missing must be "raise" or "drop"; got {missing!r}')
     if type(X) is not np.ndarray:
-        if hasattr(type(X), "rereadable") and hasattr(type(X), "blocks"):
+        if hasattr(type(X), "numbered") and hasattr(type(X), "blocks"):
             source: Source = X
             return source
+        if is_dask(X):
+            from linreg.sources.dask_collections import open_collection
+
+            per_row = {"y": y, "weights": weights, "frequencies": frequencies, "clusters": clusters}
+            return open_collection(X, per_row, missing == "drop", features, categorical, like)
         if X is not None and _is_table(X):
             from linreg.sources.tables import open_table
 

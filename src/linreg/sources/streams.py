@@ -46,6 +46,9 @@ class Stream(ABC):
         self._started = True
         return check_levels(self._read(), self.choice.guessed)
 
+    def numbered(self) -> Stream:
+        return self
+
     @abstractmethod
     def _read(self) -> Iterator[Block]: ...
 

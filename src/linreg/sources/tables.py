@@ -39,7 +39,7 @@ def open_table(
 ) -> Source:
     """The rows of a table. With `like`, its features are a fitted model's and `y` may be None."""
     roles = {"y": y, "weights": weights, "frequencies": frequencies, "clusters": clusters}
-    given = {role: value for role, value in roles.items() if not _is_name(role, value)}
+    given = {role: value for role, value in roles.items() if not is_name(role, value)}
     names = {role: None if role in given else value for role, value in roles.items()}
     request = Request(
         [] if "y" in given or (y is None and like) else None if y is None else as_names(y),
@@ -67,7 +67,7 @@ def read_numbers(path: Path | Table, **options: Any) -> Floats:
     return np.concatenate([np.stack(block.features, axis=1, dtype=np.float64) for block in files.blocks()])
 
 
-def _is_name(role: str, value: Any) -> bool:
+def is_name(role: str, value: Any) -> bool:
     if role == "y" and isinstance(value, list | tuple):
         return bool(value) and all(isinstance(name, str) for name in value)
     return value is None or isinstance(value, str | int | np.integer)

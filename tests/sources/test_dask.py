@@ -1,0 +1,145 @@
+"""Fits on a real cluster of worker processes, on loopback, against the same fits in memory."""
+
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from exact import exact_fit, relative_error
+from numpy.testing import assert_allclose, assert_array_equal
+
+import linreg
+from linreg import InputError, LinregError, fit, fit_cv
+from linreg.kernels import threads
+from linreg.sources.open import open_rows
+
+CHUNKS = (700, 0, 1, 1500, 99, 700)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options, env={"OMP_NUM_THREADS": "8"}) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def arrays(rng):
+    X = rng.normal(size=(sum(CHUNKS), 3)) + 5
+    return X, X @ [1, 2, 3] + rng.normal(size=len(X))
+
+
+@pytest.fixture
+def table(rng):
+    """Sorted by town, so that the partitions have different levels, and the baseline is in the last."""
+    rows = sum(CHUNKS)
+    frame = pd.DataFrame({"size": rng.normal(size=rows), "town": np.sort(rng.choice(list("abcde"), rows))[::-1]})
+    frame["price"] = frame["size"] + frame["town"].map(ord) + rng.normal(size=rows)
+    frame.loc[::17, "size"] = np.nan
+    return frame.assign(w=rng.integers(0, 4, rows), shop=rng.choice(list("klmnopq"), rows))
+
+
+def partitioned(frame):
+    parts = np.split(np.arange(len(frame)), np.cumsum(CHUNKS)[:-1])
+    return dd.from_map(frame.take, parts, meta=frame[:0])
+
+
+def assert_same(found, expected):
+    assert (found.names, found.rows, found.omitted) == (expected.names, expected.rows, expected.omitted)
+    assert_allclose([found.coef, found.stderr], [expected.coef, expected.stderr], rtol=1e-10)
+    assert_allclose([found.intercept, found.r2], [expected.intercept, expected.r2], rtol=1e-10)
+
+
+@pytest.mark.parametrize("condition", [1, 1e8])
+def test_arrays_keep_ten_digits(arrays, condition, rng):
+    X, y = arrays[0] @ [[1, 1, 0], [0, 1 / condition, 0], [0, 0, 1e9]], arrays[1]
+    weights = rng.random(len(y))
+    model = fit(da.from_array(X, (CHUNKS, 2)), da.from_array(y, 123), weights=weights)
+    assert relative_error(model, exact_fit(X, y, weights)) < 1e-10
+
+
+@pytest.mark.parametrize("lazy_y", [True, False])
+def test_unknown_chunk_sizes(arrays, lazy_y):
+    X, y = (da.from_array(values, 450) for values in arrays)
+    kept, local = X[:, 0] > 5, arrays[0][:, 0] > 5
+    target = y[kept] if lazy_y else arrays[1][local]
+    assert_same(fit(X[kept], target, cov="HC3"), fit(arrays[0][local], arrays[1][local], cov="HC3"))
+    found, expected = fit_cv(X[kept], target), fit_cv(arrays[0][local], arrays[1][local])
+    assert_allclose(found.path.cv_mse, expected.path.cv_mse, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "w", "cov": "HC2"}, {"frequencies": "w", "clusters": "shop"}, {"l1": 0.1}]
+)
+def test_frames_with_differing_levels_and_dropped_rows(table, options):
+    options = {**options, "features": ["size", "town"], "missing": "drop"}
+    assert_same(fit(partitioned(table), "price", **options), fit(table, "price", **options))
+
+
+def test_values_beside_a_frame(table):
+    table, lazy = table.dropna(), partitioned(table).dropna()
+    expected = fit(table[["size", "town"]], 2 * table["price"], weights=table["w"])
+    assert_same(fit(lazy[["size", "town"]], 2 * lazy["price"], weights=table["w"].to_numpy()), expected)
+    assert_same(fit(lazy, lazy["price"]), fit(table, "price"))
+
+
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 0, "folds": "loo"}])
+def test_cross_validation(table, options):
+    options = {**options, "missing": "drop", "weights": "w"}
+    found, expected = fit_cv(partitioned(table), "price", **options), fit_cv(table, "price", **options)
+    assert_allclose(found.path.cv_mse, expected.path.cv_mse, rtol=1e-10)
+    assert_same(found, expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"learning_rate": 0.001, "iterations": 500}])
+def test_train(arrays, options):
+    found = linreg.train(da.from_array(arrays[0], (CHUNKS, 3)), arrays[1], **options)
+    assert_allclose(found.coef, linreg.train(*arrays, **options).coef, rtol=1e-9)
+
+
+def test_predictions_stay_lazy(arrays, table):
+    model, X = fit(*arrays), da.from_array(arrays[0], (CHUNKS, 3))
+    assert model.predict(X.map_blocks(lambda block: 1 / 0, meta=X._meta)).chunks == (CHUNKS,)
+    assert_array_equal(model.predict(X).compute(), model.predict(arrays[0]))
+    assert_allclose(model.intervals(X).upper.compute(), model.intervals(arrays[0]).upper, rtol=1e-14)
+    assert model.mse(X, arrays[1]) == pytest.approx(model.mse(*arrays))
+    model, lazy = fit(table, "price", missing="drop"), partitioned(table)
+    assert_array_equal(lazy.assign(guess=model.predict(lazy))["guess"].compute(), model.predict(table))
+
+
+def test_bad_data_names_its_partition(arrays, table):
+    X, y = arrays
+    X[2000, 1] = np.nan
+    with pytest.raises(InputError, match="partition 3: row 2000, column 'x1': the value is missing"):
+        fit(da.from_array(X, (CHUNKS, 3)), y)
+    with pytest.raises(LinregError, match="X has 3000 rows, but y has shape"):
+        fit(da.from_array(X, 500), y[1:])
+    with pytest.raises(LinregError, match="complex"):
+        fit(da.from_array(X + 0j, 500), y)
+    table.loc[0, "town"] = "A"
+    with pytest.raises(InputError, match="only in case"):
+        fit(partitioned(table), "price", missing="drop")
+
+
+def test_workers_keep_to_one_thread(arrays):
+    source = open_rows(da.from_array(arrays[0], 500), arrays[1])
+    assert source.reduce(lambda block: threads.available_threads(), max) == 1
+
+
+def test_a_killed_worker_changes_nothing(arrays, client, tmp_path):
+    X, y = da.from_array(arrays[0], 100), arrays[1]
+    fuse = tmp_path / "fuse"
+
+    def die_once(block, block_id=None):
+        if block_id[0] == 17 and not fuse.exists():
+            fuse.touch()
+            os._exit(1)
+        return block
+
+    expected, found = fit(X, y), fit(X.map_blocks(die_once, meta=X._meta), y)
+    assert fuse.exists()
+    assert_array_equal([found.coef, found.stderr], [expected.coef, expected.stderr])
+    client.wait_for_workers(2)
