@@ -102,7 +102,13 @@ def _as_features(X: Any, like: Schema) -> Array:
 
 
 def open_arrays(
-    X: Any, y: Any, weights: Any = None, frequencies: Any = None, clusters: Any = None, drop_missing: bool = False, like: Schema | None = None,
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    frequencies: Any = None,
+    clusters: Any = None,
+    drop_missing: bool = False,
+    like: Schema | None = None,
 ) -> Block:
     """A block of views of the arrays. Without `y` it has no targets."""
     X = as_columns(X, "X") if like is None else _as_features(X, like)

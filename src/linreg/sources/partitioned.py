@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 from dask.delayed import Delayed, delayed
+from dask.highlevelgraph import HighLevelGraph
 
 from linreg.errors import LinregError
 from linreg.kernels.threads import one_thread
@@ -81,8 +82,11 @@ class PartitionedSource:
 
         meta, tasks = function(self.sample), self._tasks(functools.partial(_map_blocks, function))
         counts = [np.nan if partition.count is None else partition.count for partition in self.partitions]
-        chunks = [da.from_delayed(task, (n, *meta.shape[1:]), meta=meta) for task, n in zip(tasks, counts, strict=True)]
-        return da.concatenate(chunks, allow_unknown_chunksizes=True)
+        # Not `concatenate`, which drops empty chunks, after which the result no longer lines up with the rows.
+        name, corner = f"linreg-rows-{uuid.uuid4().hex}", (0,) * (meta.ndim - 1)
+        aliases = {(name, i, *corner): task.key for i, task in enumerate(tasks)}
+        graph = HighLevelGraph.from_collections(name, aliases, dependencies=tasks)
+        return da.Array(graph, name, (tuple(counts), *((size,) for size in meta.shape[1:])), meta=meta)
 
     def _tasks(self, consume: Callable[[Iterator[Block]], Any]) -> list[Delayed]:
         counts = [partition.count for partition in self.partitions]
