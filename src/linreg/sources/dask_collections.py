@@ -90,7 +90,7 @@ def _no_rows(collection: Any) -> Any:
 
 def _known_counts(collection: Any) -> tuple[int, ...] | None:
     if isinstance(collection, da.Array) and collection.ndim and not math.isnan(collection.shape[0]):
-        return collection.chunks[0]
+        return tuple(collection.chunks[0])
     return None
 
 

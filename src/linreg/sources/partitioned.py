@@ -28,7 +28,7 @@ Opener = Callable[..., Iterator[Block]]
 class Partition(NamedTuple):
     parts: tuple[Any, ...]
     """What the opener turns into blocks, as values or as Dask's delayed results."""
-    count: int | None = None
+    rows: int | None = None
     """Its rows, if they are known without reading it."""
 
 
@@ -71,17 +71,17 @@ class PartitionedSource:
 
     def numbered(self) -> PartitionedSource:
         """Count the rows of each partition, if need be, which takes a pass."""
-        if all(partition.count is not None for partition in self.partitions):
+        if all(partition.rows is not None for partition in self.partitions):
             return self
-        counts = dask.compute(*self._tasks(_count_rows))  # type: ignore[attr-defined,no-untyped-call]
-        return replace(self, partitions=[p._replace(count=n) for p, n in zip(self.partitions, counts, strict=True)])
+        counts = dask.compute(*self._tasks(_count_rows))
+        return replace(self, partitions=[p._replace(rows=n) for p, n in zip(self.partitions, counts, strict=True)])
 
     def map_lazily(self, function: Callable[[Block], Floats]) -> Any:
         """A Dask array of the results of a function that gives one for each row."""
         import dask.array as da
 
         meta, tasks = function(self.sample), self._tasks(functools.partial(_map_blocks, function))
-        counts = [np.nan if partition.count is None else partition.count for partition in self.partitions]
+        counts = [np.nan if partition.rows is None else partition.rows for partition in self.partitions]
         # Not `concatenate`, which drops empty chunks, after which the result no longer lines up with the rows.
         name, corner = f"linreg-rows-{uuid.uuid4().hex}", (0,) * (meta.ndim - 1)
         aliases = {(name, i, *corner): task.key for i, task in enumerate(tasks)}
@@ -89,7 +89,7 @@ class PartitionedSource:
         return da.Array(graph, name, (tuple(counts), *((size,) for size in meta.shape[1:])), meta=meta)
 
     def _tasks(self, consume: Callable[[Iterator[Block]], Any]) -> list[Delayed]:
-        counts = [partition.count for partition in self.partitions]
+        counts = [partition.rows for partition in self.partitions]
         starts = [0] * len(counts) if None in counts else accumulate(map(int, counts), initial=0)  # type: ignore[arg-type]
         work = _task(functools.partial(_run, self.open_blocks, consume), "partition")
         return [
