@@ -1,6 +1,9 @@
 """Fits on a real cluster of worker processes, on loopback, against the same fits in memory."""
 
+import json
 import os
+import subprocess
+import sys
 
 import dask.array as da
 import dask.dataframe as dd
@@ -122,6 +125,36 @@ def test_bad_data_names_its_partition(arrays, table):
     table.loc[0, "town"] = "A"
     with pytest.raises(InputError, match="only in case"):
         fit(partitioned(table), "price", missing="drop")
+
+
+def run_command(*arguments):
+    command = [sys.executable, "-m", "linreg.cli.main", "fit", *map(str, arguments), "--target", "price", "--json"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.fixture
+def files(table, tmp_path):
+    paths = [tmp_path / f"part{i}.csv" for i in range(3)]
+    for path, rows in zip(paths, np.split(np.arange(len(table)), [900, 1000]), strict=True):
+        table.iloc[rows].to_csv(path, index=False)
+    return paths
+
+
+@pytest.mark.parametrize("options", [["--clusters", "shop", "--weights", "w"], ["--cv", "--holdout", "0.2"]])
+def test_the_command_has_the_workers_read_the_files(files, options, client):
+    remote = run_command(*files, *options, "--scheduler", client.scheduler.address)
+    assert remote.returncode == 0, remote.stderr
+    found, expected = json.loads(remote.stdout), json.loads(run_command(*files, *options).stdout)
+    assert found["terms"] == [pytest.approx(term, rel=1e-9) for term in expected["terms"]]
+    assert (found["notes"], found.get("holdout", 0)) == (expected["notes"], pytest.approx(expected.get("holdout", 0)))
+
+
+def test_the_command_names_the_file_that_a_worker_refuses(files, client):
+    with files[1].open("a") as file:
+        file.write("big,a,1,1,k\n")
+    result = run_command(*files, "--scheduler", client.scheduler.address)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert f"line 102 of {files[1]}" in result.stderr
 
 
 def test_workers_keep_to_one_thread(arrays):

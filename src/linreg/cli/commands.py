@@ -5,7 +5,8 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 from linreg import Model, Table, fit, fit_cv, load
@@ -14,6 +15,7 @@ from linreg.cli.terminal import UsageError
 from linreg.errors import FileError
 from linreg.moments.second_pass import require_second_pass
 from linreg.output import replacing
+from linreg.sources.block import Source
 from linreg.sources.open import open_rows
 from linreg.tables.table import STANDARD_INPUT
 
@@ -30,15 +32,28 @@ def run_fit(options: Namespace) -> None:
         check_destination(options.plot)
     if options.threads and options.threads > 0:
         os.environ["POLARS_MAX_THREADS"] = str(options.threads)
+    with _open_files(options) as source:
+        _fit_and_report(source, partial(method, **settings), options)
+
+
+def _open_files(options: Namespace) -> AbstractContextManager[Source]:
+    if options.scheduler:
+        from linreg.cli.cluster import files_on_cluster
+
+        return files_on_cluster(_table(options), options)
     roles = (options.target, options.weights, options.frequencies, options.clusters)
     source = open_rows(_table(options), *roles, options.missing, options.features, options.categorical)
+    return nullcontext(with_progress(source))
+
+
+def _fit_and_report(source: Source, method: Callable[[Source], Model], options: Namespace) -> None:
     for purpose, wanted in ("plots", options.plot), ("holdout scores", options.holdout):
         if wanted:
             require_second_pass(source, purpose)
-    source = with_progress(source)
+            source = source.numbered()
     holdout = Holdout(options.holdout, options.seed) if options.holdout else None
     training = holdout.training(source) if holdout else source
-    model = method(training, **settings)
+    model = method(training)
     score = holdout.score(model, source) if holdout else None
     if options.save:
         model.save(options.save)

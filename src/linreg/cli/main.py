@@ -84,6 +84,7 @@ def _add_method(parser: Parser) -> None:
     group.add_argument("--holdout", type=_share, metavar="SHARE", help="score the fit on rows kept out of it: 0.2")
     group.add_argument("--seed", type=_natural, default=0, metavar="N", help="for --cv and --holdout (default: 0)")
     group.add_argument("--threads", type=int, metavar="N", help="the most to use (default: all)")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="have the workers of this Dask cluster read the files")
 
 
 def _add_report(parser: Parser) -> argparse._ArgumentGroup:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial, reduce
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class _Wrapper:
     @property
     def rereadable(self) -> bool:
         return self.source.rereadable
+
+    def numbered(self) -> Self:
+        return replace(self, source=self.source.numbered())
 
 
 class _Counted(_Wrapper):
