@@ -6,6 +6,7 @@ iteration limit to choose: each fit is the exact optimum, or raises.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from linreg.errors import InputError, import_extra
 from linreg.results.linear_map import LinearMap
 from linreg.results.records import Penalty
 from linreg.solvers.cross_validation import as_l1_l2, leave_one_out_curve
-from linreg.solvers.folds import split_as_given
+from linreg.solvers.folds import Pair, run_folds, split_as_given
 from linreg.solvers.problem import Problem
 from linreg.solvers.routes import problem_of
 from linreg.sources.arrays import as_numbers, open_arrays
@@ -116,11 +117,8 @@ class RidgeCV(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         else:
             splits = _splits(self.cv, block)
             whole, pairs = split_as_given(block, splits, bool(self.fit_intercept))
-            by_split = [
-                _r2(held.errors(training.path(0 * alphas, alphas / training.weight), 1.0), block, rows)
-                for (training, held), (_, rows) in zip(pairs, splits, strict=True)
-            ]
-            scores = np.mean(by_split, axis=0)
+            tasks = [partial(_r2, alphas, block, pair, rows) for pair, (_, rows) in zip(pairs, splits, strict=True)]
+            scores = np.mean(run_folds(tasks, whole, None), axis=0)
         self.alpha_, self.best_score_ = float(alphas[scores.argmax()]), float(scores.max())
         return _parameters(whole, 0, self.alpha_ / whole.weight)
 
@@ -182,8 +180,7 @@ class ElasticNetCV(_Sparse):
             check_l1_ratio(ratio)
         whole, pairs = split_as_given(block, _splits(self.cv, block), bool(self.fit_intercept))
         grids = np.array([self._grid(whole, ratio, wanted) if isinstance(wanted, int) else wanted for ratio in ratios])
-        penalties = list(map(as_l1_l2, grids, ratios))
-        by_split = [[held.errors(training.path(*both), 1.0)[:, 0] for both in penalties] for training, held in pairs]
+        by_split = run_folds([partial(_mse, grids, ratios, pair) for pair in pairs], whole, None)
         errors = np.array(by_split).transpose(1, 2, 0)
         best = np.unravel_index(errors.mean(axis=2).argmin(), grids.shape)
         self.mse_path_, self.alphas_ = errors.squeeze(), grids if isinstance(wanted, int) and ratios[1:] else grids[0]
@@ -246,8 +243,16 @@ def _splits(cv: Any, block: Block) -> list[tuple[Array, Array]]:
     return splits
 
 
-def _r2(errors: Floats, block: Block, rows: Array) -> Floats:
-    """The mean over the targets, in which a constant one scores 0."""
+def _mse(grids: Floats, ratios: list[float], pair: Pair) -> list[Floats]:
+    """The held-out errors of the elastic net, by l1_ratio and alpha."""
+    training, held = pair()
+    return [held.errors(training.path(*l1_l2), 1.0)[:, 0] for l1_l2 in map(as_l1_l2, grids, ratios)]
+
+
+def _r2(alphas: Floats, block: Block, pair: Pair, rows: Array) -> Floats:
+    """The held-out R² of ridge regression by alpha: the mean over the targets, of which a constant one scores 0."""
+    training, held = pair()
+    errors = held.errors(training.path(0 * alphas, alphas / training.weight), 1.0)
     y = block.targets[0][rows].reshape(len(rows), -1).astype(np.float64)
     weights = None if block.weights is None else block.weights[rows]
     variances = np.average((y - np.average(y, 0, weights)) ** 2, 0, weights)

@@ -1,11 +1,13 @@
 """`fit_cv`, checked against refits of each fold."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from linreg import InputError, LinregError, fit, fit_cv, load
 from linreg.solvers.folds import rotating_folds
@@ -72,6 +74,22 @@ def test_curve_and_path_are_those_of_refits(rng, shape, l1_ratio, options):
     for penalty, coef, intercept in zip(path.penalties, path.coef, path.intercept, strict=True):
         refit = fit(X, y, l1=2 * penalty * l1_ratio, l2=penalty * (1 - l1_ratio), weights=weights, **options)
         np.testing.assert_allclose(np.c_[coef, intercept], np.c_[refit.coef, refit.intercept], atol=1e-9)
+
+
+def test_dozens_of_folds(rng):
+    X, y = data(rng, 80, 3)
+    path, folds = fit_cv(X, y, folds=35, penalties=[0.1]).path, fold_of_each(80, 35)
+    wanted = refitted_curve(X, y, np.ones(80), path, [1 * (folds == fold) for fold in range(35)])
+    np.testing.assert_allclose([path.cv_mse, path.cv_stderr], wanted)
+
+
+def test_overlapping_calls_leave_the_threads_of_blas_as_they_were(rng):
+    X, y = data(rng, 30, 200)
+    before = threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        models = list(pool.map(lambda _: fit_cv(X, y, threads=2, penalties=10), range(8)))
+    assert threadpool_info() == before
+    np.testing.assert_allclose([model.coef for model in models[1:]], [models[0].coef] * 7, atol=1e-12)
 
 
 @pytest.mark.parametrize("shape", [*SHAPES, (30_000, 40)])

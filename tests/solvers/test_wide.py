@@ -100,7 +100,7 @@ def test_later_columns_are_dropped_and_named(rng, tmp_path):
 def test_memory_is_a_few_times_that_of_the_rows(rng, function, options):
     X, y = rng.normal(size=(60, 20_000)), rng.normal(size=60)
     tracemalloc.start()
-    function(X, y, **options)
+    function(X, y, threads=1, **options)  # each thread has a fold of its own
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * X.nbytes

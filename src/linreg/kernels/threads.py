@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from numbers import Integral
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from linreg.errors import InputError
 
@@ -58,12 +58,24 @@ def available_threads() -> int:
 
 def blas_threads(threads: int | None) -> AbstractContextManager[object]:
     """Apply `threads` to BLAS and LAPACK."""
-    if threads is None:
-        return nullcontext()
+    return nullcontext() if threads is None else _limited_blas(int(threads))
+
+
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def _limited_blas(threads: int) -> Iterator[None]:
+    """The limit is the whole process's, so it is undone in stack order, whichever of overlapping calls ends first."""
     from threadpoolctl import threadpool_limits
 
-    limit: AbstractContextManager[object] = threadpool_limits(int(threads), "blas")
-    return limit
+    with _pool.lock:
+        _blas_limits.append(threadpool_limits(threads, "blas"))
+    try:
+        yield
+    finally:
+        with _pool.lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 def reduce(
@@ -152,6 +164,7 @@ class _Pool:
     def reset(self) -> None:
         self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.size = 0
+        self.lock = threading.Lock()
 
     def lend(self, work: Callable[[], None], threads: int) -> None:
         while self.size < threads:

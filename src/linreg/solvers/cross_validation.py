@@ -1,13 +1,15 @@
 """Chooses a penalty λ, which stands for l1 = 2λ·l1_ratio and l2 = λ·(1 − l1_ratio)."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from linreg.errors import InputError
 from linreg.results.model import Model
 from linreg.results.records import Penalty, PenaltyPath
-from linreg.solvers.folds import Folds, Pairs, split
+from linreg.solvers.folds import Folds, Pair, run_folds, split
 from linreg.solvers.problem import Problem
 from linreg.solvers.routes import problem_of
 from linreg.sources.block import Floats, Source
@@ -29,8 +31,9 @@ class Search:
 
 
 def cross_validate(source: Source, search: Search, intercept: bool, standardize: bool, threads: int | None) -> Model:
+    pairs: list[Pair] = []
     if search.folds is None:
-        whole, pairs = problem_of(source, intercept, standardize, threads), None
+        whole = problem_of(source, intercept, standardize, threads)
     else:
         whole, pairs = split(source, search.folds, intercept, standardize, threads)
     ratio, penalties = search.l1_ratio, search.penalties
@@ -39,11 +42,12 @@ def cross_validate(source: Source, search: Search, intercept: bool, standardize:
     l1, l2 = as_l1_l2(penalties, ratio)
     # Errors are measured in this unit, so that their squares stay in range.
     unit = float(whole.scale[whole.width :].max())
-    mse, stderr = leave_one_out_curve(whole, l2, unit) if pairs is None else _fold_curve(pairs, l1, l2, unit)
+    tasks: list[Any] = [partial(whole.path, l1, l2), *(partial(_score, pair, l1, l2, unit) for pair in pairs)]
+    (coef, intercepts), *scores = run_folds(tasks, whole, threads)
+    mse, stderr = _fold_curve(scores) if pairs else leave_one_out_curve(whole, l2, unit)
     chosen = int(mse.argmin())
     if search.one_standard_error:
         chosen = int((mse <= mse[chosen] + stderr[chosen]).argmax())
-    coef, intercepts = whole.path(l1, l2)
     model = whole.model(Penalty(float(l1[chosen]), float(l2[chosen]), standardize) if penalties[chosen] else None)
     coef[chosen], intercepts[chosen] = model.coef, model.intercept
     if model.coef.ndim == 1:
@@ -74,9 +78,13 @@ def _default_penalties(whole: Problem, l1_ratio: float, count: int) -> Floats:
     return np.geomspace(top, bottom, count)
 
 
-def _fold_curve(pairs: Pairs, l1: Floats, l2: Floats, unit: float) -> tuple[Floats, Floats]:
+def _score(pair: Pair, l1: Floats, l2: Floats, unit: float) -> tuple[Floats, float]:
+    training, held = pair()
+    return held.errors(training.path(l1, l2), unit).mean(axis=1), held.weight
+
+
+def _fold_curve(scores: list[tuple[Floats, float]]) -> tuple[Floats, Floats]:
     """The weighted mean squared error of all held-out rows, and its standard error from the spread of the folds."""
-    scores = [(held.errors(training.path(l1, l2), unit).mean(axis=1), held.weight) for training, held in pairs]
     errors, weights = map(np.array, zip(*scores, strict=True))
     mean = np.average(errors, axis=0, weights=weights)
     return mean, np.sqrt(np.average((errors - mean) ** 2, axis=0, weights=weights) / (len(errors) - 1))

@@ -5,8 +5,12 @@ number, so an ill-conditioned A is decomposed by QR instead, and the solution is
 are computed from the given numbers in double-double.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +21,11 @@ from linreg.moments.summarise import TOLERANCE
 from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Array, Floats
 
-# Up to this condition number of AAᵀ + λ, its eigenvalues keep six digits, and each refinement gains as many.
+# Up to this condition number of AAᵀ + λ, a plain solve keeps twelve digits.
+DIRECT_CONDITION = 1e4
+# The chance that this many random vectors all but miss a weak direction is negligible.
+PROBES = 8
+# Up to this one, its eigenvalues keep six digits, and each refinement gains as many.
 SQUARED_CONDITION = 1e10
 # A condition number of 1e9 needs three.
 REFINEMENTS = 12
@@ -28,72 +36,113 @@ CHUNK_COLUMNS = 4096
 
 
 class Dual:
-    """The singular values and left singular vectors of A = Z·diag(sizes/largest)."""
+    """The problem in A = Z·diag(sizes/largest)."""
 
-    def __init__(self, columns: Floats, sizes: Floats, roots: Floats, intercept: bool, least_l2: float) -> None:
+    def __init__(self, columns: Floats, sizes: Floats, roots: Floats, intercept: bool) -> None:
         """`roots` holds each row's √(w/W), by which Z is already multiplied. `sizes` is 0 for a constant."""
-        self.columns, self.roots, self.intercept, self.least_l2 = columns, roots, intercept, least_l2
+        self.columns, self.roots, self.intercept = columns, roots, intercept
         self.largest = float(sizes.max(initial=0)) or 1.0
         self.relative = sizes / self.largest
-        # Centred columns are all orthogonal to `roots`. Leave that direction out, or it would look singular.
-        basis = np.linalg.qr(roots[:, None], mode="complete")[0][:, 1:] if intercept else np.eye(len(roots))
-        values, vectors = np.linalg.eigh(basis.T @ sum(chunk @ chunk.T for chunk in self._chunks()) @ basis)
-        self.singular = np.sqrt(np.maximum(values, 0))
-        if self.condition(least_l2) > SQUARED_CONDITION:
-            factor: Any = np.zeros((len(roots), len(roots)))
-            for chunk in self._chunks():
-                factor = np.linalg.qr(np.vstack([factor, chunk.T]), mode="r")
-            vectors, self.singular, _ = np.linalg.svd((factor @ basis).T, full_matrices=False)
-        self.vectors = basis @ vectors
+        self.products = np.zeros((len(roots), len(roots)))
+        for chunk in self._chunks():
+            self.products += chunk @ chunk.T
+        self.norm = float(np.linalg.norm(self.products)) or 1.0
+        # Centred columns are all orthogonal to `roots`, so AAᵀ is singular there. This further column of A
+        # changes no solution, and makes that direction the largest.
+        self.filler = roots * np.sqrt(2 * self.norm * intercept)
+        self.products += np.outer(self.filler, self.filler)
 
     def _chunks(self) -> Iterator[Floats]:
+        plain = np.isin(self.relative, (0, 1)).all()  # the columns of constants are zero already
         for part in _parts(len(self.relative)):
-            yield self.columns[:, part] * self.relative[part]
+            yield self.columns[:, part] if plain else self.columns[:, part] * self.relative[part]
 
     def scaled(self, l2: float) -> float:
         """λ, the penalty in the units of A."""
-        return min(float(l2) / self.largest / self.largest, 1e300)
+        return min(float(l2) / self.largest / self.largest, 1e100)
 
-    def condition(self, l2: float) -> float:
-        least, most = (float(f(self.singular, initial=i)) ** 2 + self.scaled(l2) for f, i in ((np.min, 1), (np.max, 0)))
-        return most / least if least else math.inf
+    def direct(self, targets: Floats, l2: float) -> Floats | None:
+        """β by target from one linear solve, or None if that is too ill-conditioned, as random probes tell."""
+        count = len(self.roots)
+        probes = np.random.default_rng(0).normal(size=(PROBES, count)) / np.sqrt(PROBES * count)
+        try:
+            solved = np.linalg.solve(self.products + self.scaled(l2) * np.eye(count), np.vstack([probes, targets]).T).T
+        except np.linalg.LinAlgError:
+            return None
+        if not self.norm * math.hypot(*solved[:PROBES].flat) <= DIRECT_CONDITION:
+            return None
+        return self.standard(np.asarray(solved[PROBES:], np.float64))
+
+    def standard(self, duals: Floats) -> Floats:
+        """β from α."""
+        standard: Floats = np.tensordot(duals, self.columns, 1) * self.relative**2
+        return standard
+
+    def spectrum(self, least_l2: float) -> Spectrum:
+        """A decomposition that is accurate enough for penalties from `least_l2` up."""
+        singular, vectors = self._by_eigenvalues
+        if (singular[0] ** 2 + self.scaled(least_l2)) * SQUARED_CONDITION < singular[-1] ** 2:
+            singular, vectors = self._by_qr
+        count = len(singular) - self.intercept
+        return Spectrum(self, singular[:count], vectors[:, :count])
+
+    @cached_property
+    def _by_eigenvalues(self) -> tuple[Floats, Floats]:
+        values, vectors = np.linalg.eigh(self.products)
+        return np.sqrt(np.maximum(values, 0)), vectors
+
+    @cached_property
+    def _by_qr(self) -> tuple[Floats, Floats]:
+        factor: Any = np.vstack([self.filler, np.zeros_like(self.products)])
+        for chunk in self._chunks():
+            factor = np.linalg.qr(np.vstack([factor, chunk.T]), mode="r")
+        vectors, singular, _ = np.linalg.svd(factor.T)
+        return singular[::-1], vectors[:, ::-1].copy()
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The singular values of A, rising, and its left singular vectors."""
+
+    dual: Dual
+    singular: Floats
+    vectors: Floats
 
     def inverses(self, l2: float) -> Floats:
         """1/(σ² + λ). Without a penalty, directions that are lost in rounding get 0, as in a pseudoinverse."""
-        floor = 0 if self.scaled(l2) else len(self.roots) * EPSILON * self.singular.max(initial=0)
-        sums = self.singular**2 + self.scaled(l2)
-        return 1 / np.where(sums > floor**2, sums, np.inf)
+        penalty = self.dual.scaled(l2)
+        floor = 0 if penalty else (len(self.vectors) * EPSILON) ** 2 * self.dual.norm
+        return 1 / np.where(self.singular**2 + penalty > floor, self.singular**2 + penalty, np.inf)
 
     def path(self, targets: Floats, l2: Floats) -> Floats:
         """β by penalty and target."""
         inverses = np.array([self.inverses(penalty) for penalty in l2])
-        duals = (inverses[:, None] * (targets @ self.vectors)) @ self.vectors.T
-        return np.tensordot(duals, self.columns, 1) * self.relative**2
+        return self.dual.standard(np.tensordot(inverses[:, None] * (targets @ self.vectors), self.vectors.T, 1))
 
     def exact(self, X: Array, y: Floats, centre: Floats, scale: Floats, l2: float) -> Floats:
         """The coefficients of the given X and y, from which Z was made with `centre` and `scale`.
 
         This is iterative refinement of the pair of equations γ = Aᵀα and Aγ + λα = ỹ.
         """
-        exponent = int(np.frexp(np.abs(y).max())[1])
-        y, roots, relative = np.ldexp(y, -exponent), self.roots, self.relative
-        factors = np.where(relative > 0, relative / scale, 1)  # b = factors·γ
-        inverses, coef, dual, unpulled = self.inverses(l2), np.zeros(len(scale)), np.zeros(len(y)), np.zeros(len(scale))
+        dual, inverses, exponent = self.dual, self.inverses(l2), int(np.frexp(np.abs(y).max())[1])
+        y, roots, relative = np.ldexp(y, -exponent), dual.roots, dual.relative
+        factors = np.where(relative > 0, relative / scale, 1)  # coef = factors·γ
+        coef, alpha, shortfall = np.zeros(len(scale)), np.zeros(len(y)), np.zeros(len(scale))  # the last is Aᵀα − γ
         for _ in range(REFINEMENTS):
-            parts = np.array([y, *-_column_sums(X.T, coef, None), -self.scaled(l2) * dual / roots]).T
-            if self.intercept:  # it takes up any constant, which must go before the parts are rounded
+            parts = np.array([y, *-_column_sums(X.T, coef, None), -dual.scaled(l2) * alpha / roots]).T
+            if dual.intercept:  # it takes up any constant, which must go before the parts are rounded
                 parts = np.hstack([parts, np.broadcast_to(-parts[roots.argmax()], parts.shape)])
-            misses = roots * np.array([math.fsum(row) for row in parts]) - self.columns @ (relative * unpulled)
-            dual_step = self.vectors @ (inverses * (misses @ self.vectors))
-            step = factors * (unpulled + relative * (dual_step @ self.columns))
-            coef, dual = coef + step, dual + dual_step
+            misses = roots * np.array([math.fsum(row) for row in parts]) - dual.columns @ (relative * shortfall)
+            alpha_step = self.vectors @ (inverses * (misses @ self.vectors))
+            step = factors * (shortfall + relative * (alpha_step @ dual.columns))
+            coef, alpha = coef + step, alpha + alpha_step
             change, size = (np.abs(values * scale).max() for values in (step, coef))
             if not size < DIVERGED:
                 break
             if change <= TOLERANCE * size + EPSILON**2:
                 return np.asarray(np.ldexp(coef, exponent))
-            hi, lo = np.hstack([_column_sums(X[:, at], roots * dual_step, centre[at]) for at in _parts(len(scale))])
-            unpulled += (relative > 0) * factors * (hi - step / factors / factors + lo)  # Aᵀα − γ
+            hi, lo = np.hstack([_column_sums(X[:, at], roots * alpha_step, centre[at]) for at in _parts(len(scale))])
+            shortfall += (relative > 0) * factors * (hi - step / factors / factors + lo)
         raise ConvergenceError(
             "with more columns than rows, these are too nearly dependent or too unlike in size for so small a "
             "penalty; raise l2, or standardise them"

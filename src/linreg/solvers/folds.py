@@ -1,16 +1,17 @@
 """Splits a source into folds, and gives the training and the held-out problem of each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import accumulate
+from operator import iadd
+from typing import TypeVar
 
 import numpy as np
 
 from linreg.errors import InputError
 from linreg.kernels import threads
 from linreg.limits import MAX_FOLD_CELLS
-from linreg.moments.missing import NOTHING_OMITTED, Omitted, usable_rows
+from linreg.moments.missing import Omitted, usable_rows
 from linreg.moments.products import CrossProducts
 from linreg.moments.summarise import FEWEST_SPAN_ROWS, ROWS_PER_COLUMN, summarise_block, summarise_checked
 from linreg.solvers.problem import Problem
@@ -19,7 +20,16 @@ from linreg.solvers.tall import Tall
 from linreg.solvers.wide import Wide, terms_of
 from linreg.sources.block import Array, Block, Source
 
-Pairs = Iterator[tuple[Problem, Problem]]
+Result = TypeVar("Result")
+Pair = Callable[[], tuple[Problem, Problem]]
+"""Makes a fold's training and its held-out problem."""
+
+# Folds are merged in groups of this many, so that hundreds of them do not take folds² merges.
+GROUP = 16
+# From this many terms a path takes longer than limiting BLAS to a share of the threads does, about 1 ms.
+THREADED_WIDTH = 100
+# Each fold in progress holds a copy of its rows or its moments. Those of all together stay within this.
+CELLS_AT_ONCE = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -65,8 +75,8 @@ def _rotate(count: int, key: np.uint64, positions: Array) -> Array:
 
 def split(
     source: Source, folds: Folds, intercept: bool, standardize: bool, thread_count: int | None
-) -> tuple[Problem, Pairs]:
-    """The problem of all the rows, and those of each fold that has any, made as they are asked for."""
+) -> tuple[Problem, list[Pair]]:
+    """The problem of all the rows, and those of each fold that has any."""
     if is_wide(source):
         return _split_rows(source, folds, intercept, standardize, thread_count)
     summarise = partial(_summarise_block, folds, type(source) is Block, thread_count)
@@ -75,17 +85,31 @@ def split(
     terms, parts = total.terms(intercept), [part for part in parts if part.rows]
     _check_filled(len(parts), total.rows, folds)
 
-    def pairs() -> Pairs:
+    starts = range(0, len(parts) if len(parts) > GROUP else 0, GROUP)
+    groups = [reduce(CrossProducts.merge, parts[first : first + GROUP]) for first in starts]
+
+    def pair(fold: int) -> tuple[Problem, Problem]:
         # Merging the other folds, and not subtracting this one from the total, keeps a constant column constant.
-        empty = CrossProducts.empty(total.schema)
-        after = list(accumulate(parts[:0:-1], CrossProducts.merge, initial=empty))
-        for before, part in zip(accumulate(parts[:-1], CrossProducts.merge, initial=empty), parts, strict=True):
-            yield Tall(before.merge(after.pop()), terms, standardize), Tall(part, terms, standardize)
+        group, first = fold // GROUP, fold // GROUP * GROUP
+        others = groups[:group] + parts[first:fold] + parts[fold + 1 : first + GROUP] + groups[group + 1 :]
+        return Tall(reduce(CrossProducts.merge, others), terms, standardize), Tall(parts[fold], terms, standardize)
 
-    return Tall(total, terms, standardize, source, thread_count), pairs()
+    whole = Tall(total, terms, standardize, source, thread_count)
+    return whole, [partial(pair, fold) for fold in range(len(parts))]
 
 
-def split_as_given(block: Block, splits: list[tuple[Array, Array]], intercept: bool) -> tuple[Problem, Pairs]:
+def run_folds(tasks: Sequence[Callable[[], Result]], whole: Problem, thread_count: int | None) -> list[Result]:
+    """A thread to a fold beats threads within BLAS, as a path is mostly small steps."""
+    available = thread_count or threads.available_threads()
+    workers = 1
+    if whole.width >= THREADED_WIDTH:
+        workers = min(available, len(tasks), CELLS_AT_ONCE // (whole.width * min(whole.width, whole.rows)) or 1)
+    with threads.blas_threads(available // workers if workers > 1 else None):
+        results: list[Result] = threads.reduce(lambda task: [task()], tasks, iadd, workers)
+    return results
+
+
+def split_as_given(block: Block, splits: list[tuple[Array, Array]], intercept: bool) -> tuple[Problem, list[Pair]]:
     """The same for any pairs of training and held-out row numbers, on the columns as given."""
     labels = np.full(block.count, -1)
     for fold, (_, held) in enumerate(splits):
@@ -96,25 +120,27 @@ def split_as_given(block: Block, splits: list[tuple[Array, Array]], intercept: b
     ):
         return split(block, Folds(len(splits), labels.take), intercept, False, None)
 
-    def problem(rows: Block) -> Problem:
-        return problem_of(rows, intercept, False, None)
+    def pair(*both: Array) -> tuple[Problem, Problem]:
+        training, held = (problem_of(block.select(rows), intercept, False, None) for rows in both)
+        return training, held
 
-    return problem(block), ((problem(block.select(a)), problem(block.select(b))) for a, b in splits)
+    return problem_of(block, intercept, False, None), [partial(pair, *both) for both in splits]
 
 
 def _split_rows(
     block: Block, folds: Folds, intercept: bool, standardize: bool, thread_count: int | None
-) -> tuple[Problem, Pairs]:
+) -> tuple[Problem, list[Pair]]:
     block, omitted = folds.labelled(block)
     terms = terms_of(block, omitted, intercept)
     whole = Wide(block, omitted, terms, standardize, thread_count)
     filled = [fold for fold in range(folds.count) if folds.part(replace(block, features=[]), fold).count]
     _check_filled(len(filled), whole.rows, folds)
 
-    def problem(fold: int, inside: bool) -> Problem:
-        return Wide(folds.part(block, fold, inside), NOTHING_OMITTED, terms, standardize, thread_count)
+    def pair(fold: int) -> tuple[Problem, Problem]:
+        training, held = (folds.part(block, fold, inside) for inside in (False, True))
+        return Wide(training, omitted, terms, standardize, 1), Wide(held, omitted, terms, standardize, 1)
 
-    return whole, ((problem(fold, False), problem(fold, True)) for fold in filled)
+    return whole, [partial(pair, fold) for fold in filled]
 
 
 def _check_filled(filled: int, rows: int, folds: Folds) -> None:

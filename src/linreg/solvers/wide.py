@@ -1,13 +1,13 @@
 """Fits with more columns than rows, solved from the rows, whose moments would be larger than they are."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from linreg.moments.missing import Omitted
 from linreg.moments.products import CrossProducts
-from linreg.moments.summarise import TOLERANCE, summarise_block
+from linreg.moments.summarise import summarise_block
 from linreg.results.geometry import Geometry, norms
 from linreg.results.model import Model
 from linreg.results.records import Penalty
@@ -16,7 +16,6 @@ from linreg.solvers.least_squares import Solution
 from linreg.solvers.leave_one_out import LeaveOneOut
 from linreg.solvers.problem import Fits, Problem, shares
 from linreg.solvers.screening import FEWEST_FOR_NEWTON, Screening
-from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Array, Block, Floats, Schema
 from linreg.sources.terms import Terms, sort_levels
 
@@ -52,7 +51,6 @@ class Wide(Problem):
         self.columns *= self.varies / self.scale[: self.width]
         self.targets = (targets / self.scale[self.width :]).T.copy()
         self.correlations = self.targets @ self.columns
-        self._last_dual: Dual | None = None
 
     def gradient(self, standard: Floats, target: int) -> Floats:
         gradient: Floats = (self.targets[target] - self.columns @ standard) @ self.columns
@@ -75,30 +73,30 @@ class Wide(Problem):
             return standard  # only a large ridge keeps so many columns, and it bounds the condition number
         return super().refined(standard, target, thresholds, ridge)
 
+    @cached_property
+    def dual(self) -> Dual:
+        return Dual(self.columns, self.sizes * self.varies, self.roots, self.terms.intercept)
+
     def ridge_path(self, l2: Floats) -> Floats:
-        return self._dual(l2.min()).path(self.targets, l2)
+        return self.dual.spectrum(l2.min()).path(self.targets, l2)
 
     def leave_one_out(self, l2: Floats, unit: float) -> Floats:
-        dual = self._dual(l2.min())
-        loadings = self.targets @ dual.vectors * (self.spread[self.width :, None] / unit)
-        errors = LeaveOneOut(shares(dual.singular * dual.largest, l2)[1], loadings, self.terms.intercept, self.weight)
-        return errors.sums(dual.vectors / self.roots[:, None], np.zeros_like(self.y), self.block)
-
-    def _dual(self, least_l2: float) -> Dual:
-        """The last decomposition, if it was made for a penalty as small."""
-        if self._last_dual is None or least_l2 < self._last_dual.least_l2:
-            self._last_dual = Dual(self.columns, self.sizes * self.varies, self.roots, self.terms.intercept, least_l2)
-        return self._last_dual
+        spectrum = self.dual.spectrum(l2.min())
+        loadings = self.targets @ spectrum.vectors * (self.spread[self.width :, None] / unit)
+        damping = shares(spectrum.singular * self.dual.largest, l2)[1]
+        errors = LeaveOneOut(damping, loadings, self.terms.intercept, self.weight)
+        return errors.sums(spectrum.vectors / self.roots[:, None], np.zeros_like(self.y), self.block)
 
     def shortest(self) -> tuple[Fits, Floats]:
-        dual = self._dual(0)
-        return self._ridge(0), np.sort(dual.singular[dual.inverses(0) > 0])[::-1] * dual.largest * np.sqrt(self.weight)
+        spectrum = self.dual.spectrum(0)
+        singular = spectrum.singular[spectrum.inverses(0) > 0][::-1]
+        return self._ridge(0), singular * self.dual.largest * np.sqrt(self.weight)
 
     def _ridge(self, l2: float) -> Fits:
-        dual, p = self._dual(l2), self.width
-        if dual.condition(l2) * EPSILON <= TOLERANCE / 10:
-            return self.unscaled(dual.path(self.targets, np.array([l2])))
-        coef = np.array([[dual.exact(self.X, y, self.centre[:p], self.scale[:p], l2) for y in self.y.T]])
+        if (standard := self.dual.direct(self.targets, l2)) is not None:
+            return self.unscaled(standard[None])
+        spectrum, p = self.dual.spectrum(l2), self.width
+        coef = np.array([[spectrum.exact(self.X, y, self.centre[:p], self.scale[:p], l2) for y in self.y.T]])
         return Fits(coef, self.centre[p:] - coef @ self.centre[:p])
 
     def moments(self, columns: Array, precise: bool) -> CrossProducts:
