@@ -3,6 +3,7 @@
 from linreg.api.fit import fit
 from linreg.api.fit_cv import fit_cv
 from linreg.api.moments import Moments
+from linreg.api.train import train
 from linreg.errors import ConvergenceError, FileError, InputError, InputTypeError, LinregError, LinregWarning
 from linreg.matrix import Matrix, Scaler, gradient
 from linreg.results.model import Model, load
@@ -26,4 +27,5 @@ __all__ = [
     "fit_cv",
     "gradient",
     "load",
+    "train",
 ]

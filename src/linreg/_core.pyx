@@ -15,17 +15,23 @@ include "kernels/lasso.pxi"
 include "kernels/descent.pxi"
 include "kernels/shuffle.pxi"
 
+from cpython.buffer cimport PyBUF_STRIDES
 from cython cimport floating
 
 cdef enum:
+    # The largest matrix that follows C#'s arithmetic. It holds the Boston table, with room to spare.
+    SMALL_SIDE = 512
+    SMALL_CELLS = 10_000
     # Sums in flight at once: enough to hide the latency of an add, few enough for 16 registers.
     CHAINS = 8
     # Rows of a gradient block that is read column by column: 2 kB runs, which memory streams well.
     GRADIENT_ROWS = 256
     # Cells of a block that is read row by row. Its second reading then comes from the L1 cache.
-    GRADIENT_CELLS = 1024
+    GRADIENT_CELLS = 512
     # Short rows are joined into lines of about this many values, so that narrow data fills the vectors.
     LINE = 256
+    # Bytes by which the prefetch leads a line: about what arrives during one wait for memory.
+    LINE_AHEAD = 4096
 
 
 cdef inline vec load(const floating* source, Py_ssize_t count) noexcept nogil:
@@ -39,18 +45,46 @@ cdef inline vec load(const floating* source, Py_ssize_t count) noexcept nogil:
 # The product. Like C#, it sums in index order in the precision of its input, with no FMA.
 
 
+cdef struct Grid:
+    # What a 2-D memoryview holds. Setting up three of those would take longer than a small product.
+    const char* data
+    Py_ssize_t rows
+    Py_ssize_t columns
+    Py_ssize_t row_stride
+    Py_ssize_t column_stride
+    Py_ssize_t itemsize
+
+
+cdef Grid grid_of(array) except *:
+    """Valid for as long as the caller holds the array."""
+    cdef Py_buffer view
+    cdef Grid grid = Grid(NULL, 0, 0, 0, 0, 0)
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    if view.ndim == 2:
+        grid.data, grid.rows, grid.columns = <char*>view.buf, view.shape[0], view.shape[1]
+        grid.row_stride, grid.column_stride, grid.itemsize = view.strides[0], view.strides[1], view.itemsize
+    PyBuffer_Release(&view)
+    return grid
+
+
+cdef inline const char* address(const Grid* A, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    return A.data + row * A.row_stride + column * A.column_stride
+
+
 cdef inline Py_ssize_t padded(Py_ssize_t count, Py_ssize_t itemsize) noexcept nogil:
     return round_up(count, LANES * sizeof(double) // itemsize)
 
 
-cdef Scratch padded_copy(const floating[:, :] A):
+cdef Scratch padded_copy(Grid A):
     """The rows of A, each filled up with zeros to whole vectors."""
-    cdef Py_ssize_t i, j, stride = padded(A.shape[1], sizeof(floating))
-    cdef Scratch copy = scratch(A.shape[0] * stride * sizeof(floating) // sizeof(double))
-    cdef floating* out = <floating*>copy.data
-    for i in range(A.shape[0]):
-        for j in range(A.shape[1]):
-            out[i * stride + j] = A[i, j]
+    cdef Py_ssize_t i, j, stride = padded(A.columns, A.itemsize)
+    cdef Scratch copy = scratch(A.rows * stride * A.itemsize // sizeof(double))
+    for i in range(A.rows):
+        for j in range(A.columns):
+            if A.itemsize == sizeof(float):
+                (<float*>copy.data)[i * stride + j] = (<float*>address(&A, i, j))[0]
+            else:
+                copy.data[i * stride + j] = (<double*>address(&A, i, j))[0]
     return copy
 
 
@@ -78,61 +112,89 @@ cdef inline void combine_tile(
 
 cdef void combine(
     const floating* factors, Py_ssize_t step, Py_ssize_t count,
-    const floating* rows, Py_ssize_t width, floating* out,
+    const floating* rows, Py_ssize_t stride, Py_ssize_t width, floating* out,
 ) noexcept nogil:
-    """out[j] = Σᵢ factors[i·step]·rows[i, j], for padded rows. Vectors across j keep the order."""
-    cdef Py_ssize_t j = 0, lanes = padded(1, sizeof(floating)), stride = padded(width, sizeof(floating))
-    while stride - j >= CHAINS * lanes:
+    """out[j] = Σᵢ factors[i·step]·rows[i·stride + j], in whole vectors across j, which keeps the order."""
+    cdef Py_ssize_t j = 0, lanes = padded(1, sizeof(floating)), end = padded(width, sizeof(floating))
+    while end - j >= CHAINS * lanes:
         combine_tile(factors, step, count, rows + j, stride, out + j, CHAINS)
         j += CHAINS * lanes
-    if stride - j >= 4 * lanes:
+    if end - j >= 4 * lanes:
         combine_tile(factors, step, count, rows + j, stride, out + j, 4)
         j += 4 * lanes
-    if stride - j >= 2 * lanes:
+    if end - j >= 2 * lanes:
         combine_tile(factors, step, count, rows + j, stride, out + j, 2)
         j += 2 * lanes
-    if j < stride:
+    if j < end:
         combine_tile(factors, step, count, rows + j, stride, out + j, 1)
 
 
-cdef void times_column(const floating[:, :] A, const floating[:, :] B, floating* out) noexcept nogil:
-    """A product with one column, for which packing would cost more than the scalar sums do."""
+cdef void columns_times_column(Grid A, Grid B, floating* out) noexcept nogil:
+    """A has adjacent rows, so it needs no packing. Only its last columns have no room for whole vectors."""
+    cdef floating[SMALL_SIDE] sums
+    cdef Py_ssize_t i, k, stride = A.column_stride // A.itemsize
+    cdef Py_ssize_t roomy = max(A.columns - (padded(A.rows, A.itemsize) - A.rows + stride - 1) // stride, 0)
+    combine(<floating*>B.data, B.row_stride // B.itemsize, roomy, <floating*>A.data, stride, A.rows, sums)
+    for k in range(roomy, A.columns):
+        for i in range(A.rows):
+            sums[i] += (<floating*>address(&A, i, k))[0] * (<floating*>address(&B, k, 0))[0]
+    for i in range(A.rows):
+        out[i] = sums[i]
+
+
+cdef void rows_times_column(Grid A, Grid B, floating* out) noexcept nogil:
+    """For one column, packing would cost more than the scalar sums do."""
     cdef floating[CHAINS] sums
     cdef Py_ssize_t[CHAINS] rows
     cdef Py_ssize_t r, k, first = 0
-    while first < A.shape[0]:
+    while first < A.rows:
         for r in range(CHAINS):
-            rows[r], sums[r] = min(first + r, A.shape[0] - 1), 0
-        for k in range(A.shape[1]):
+            rows[r], sums[r] = min(first + r, A.rows - 1), 0
+        for k in range(A.columns):
             for r in range(CHAINS):
-                sums[r] += A[rows[r], k] * B[k, 0]
+                sums[r] += (<floating*>address(&A, rows[r], k))[0] * (<floating*>address(&B, k, 0))[0]
         for r in range(CHAINS):
             out[rows[r]] = sums[r]
         first += CHAINS
 
 
-cdef int multiply(const floating[:, :] A, const floating[:, :] B, floating[:, ::1] out) except -1:
-    cdef Py_ssize_t i, j, width = B.shape[1], step = A.strides[1] // <Py_ssize_t>sizeof(floating)
-    if width == 1:
+cdef int multiply(Grid A, Grid B, floating* out) except -1:
+    cdef Py_ssize_t i, j, step = A.column_stride // A.itemsize, stride = padded(B.columns, B.itemsize)
+    cdef floating[SMALL_SIDE] sums
+    if B.columns == 1:
         with nogil:
-            times_column(A, B, &out[0, 0])
+            if A.row_stride == A.itemsize and A.column_stride > 0:
+                columns_times_column(A, B, out)
+            else:
+                rows_times_column(A, B, out)
         return 0
-    cdef Scratch rows = padded_copy(B), row = scratch(padded(width, sizeof(floating)))
+    cdef Scratch rows = padded_copy(B)
     with nogil:
-        for i in range(A.shape[0]):
-            combine(&A[i, 0], step, A.shape[1], <floating*>rows.data, width, <floating*>row.data)
-            for j in range(width):
-                out[i, j] = (<floating*>row.data)[j]
+        for i in range(A.rows):
+            combine(<floating*>address(&A, i, 0), step, A.columns, <floating*>rows.data, stride, stride, sums)
+            for j in range(B.columns):
+                out[i * B.columns + j] = sums[j]
     return 0
 
 
-def product(A, B, out):
-    """out[i, j] = Σₖ A[i, k]·B[k, j], for small matrices that are not empty. `out` is a new array."""
-    # Cython's own choice between fused types would take longer than the product.
-    if out.itemsize == sizeof(float):
-        multiply[float](A, B, out)
+cpdef inline bint is_small(Py_ssize_t rows, Py_ssize_t columns) noexcept:
+    """Whether a float32 running sum along either side is sound, so that C#'s arithmetic is followed."""
+    return rows <= SMALL_SIDE and columns <= SMALL_SIDE and 0 < rows * columns <= SMALL_CELLS
+
+
+def small_product(left, right):
+    """Σₖ left[i, k]·right[k, j] for float arrays, or None unless both are small, of one type, and fit."""
+    cdef Grid A = grid_of(left), B = grid_of(right)
+    if not (is_small(A.rows, A.columns) and is_small(B.rows, B.columns)):
+        return None
+    if A.columns != B.rows or A.itemsize != B.itemsize:
+        return None
+    out = new_empty((A.rows, B.columns), left.dtype)
+    if A.itemsize == sizeof(float):
+        multiply(A, B, <float*>grid_of(out).data)
     else:
-        multiply[double](A, B, out)
+        multiply(A, B, <double*>grid_of(out).data)
+    return out
 
 
 # The gradient. It takes a block of rows at a time: first their errors, then, while the block is still in
@@ -142,8 +204,7 @@ def product(A, B, out):
 cdef struct Sweep:
     Py_ssize_t first  # the block's rows
     Py_ssize_t count
-    const double* shift  # a value for each column
-    const double* coef
+    const double* coef  # a value for each column
     double* sums
     double* errors  # a value for each row of the block
 
@@ -153,15 +214,17 @@ cdef inline void sweep_tile(
     vec* per_row, bint summing,
 ) noexcept nogil:
     """LANES rows by `count` columns. `per_row` gathers each row's error, or holds it when summing."""
-    cdef vec shift = load(at.shift + j, count), coef = load(at.coef + j, count), total = vset(0), cells
+    cdef vec coef = load(at.coef + j, count), total = vset(0), cells
     cdef Py_ssize_t r
     for r in range(LANES):
-        cells = vsub(load(rows[r] + j, count), shift)
+        cells = load(rows[r] + j, count)
         if summing:
             total = vfma(cells, per_row[r], total)
         else:
             per_row[r] = vfma(cells, coef, per_row[r])
-            prefetch(<const char*>(rows[r] + j) + ahead)
+            # As much of the next block as this tile reads, but in the order of its addresses.
+            if r == 0 or r * LANES * sizeof(floating) % CACHE_LINE == 0:
+                prefetch(<const char*>(rows[0] + j * LANES + r * count) + ahead)
     if summing:
         vstore(at.sums + j, vadd(vload(at.sums + j), total))
 
@@ -173,7 +236,7 @@ cdef inline void sweep_rows(
     cdef const floating* rows[MAX_LANES]
     cdef vec[MAX_LANES] per_row
     cdef Py_ssize_t r, j, i = 0, width = column.adjacent, stride = column.stride
-    cdef Py_ssize_t ahead = 2 * at.count * stride
+    cdef Py_ssize_t ahead = at.count * stride
     while i < at.count:
         for r in range(LANES):
             rows[r] = <const floating*>(<const char*>data + (at.first + min(i + r, at.count - 1)) * stride)
@@ -197,10 +260,10 @@ cdef inline void sweep_column(const Column* column, Sweep at, bint summing) noex
     cdef double[GRADIENT_ROWS] spare
     cdef const double* values = column_values(column, at.first, at.count, spare)
     cdef const char* ahead = column.data + (at.first + at.count) * column.stride
-    cdef vec shift = vset(at.shift[0]), coef = vset(at.coef[0]), total = vset(0), cells
+    cdef vec coef = vset(at.coef[0]), total = vset(0), cells
     cdef Py_ssize_t i = 0
     while i < at.count:
-        cells = vsub(vload(values + i), shift)
+        cells = vload(values + i)
         if summing:
             total = vfma(cells, vload(at.errors + i), total)
         else:
@@ -228,7 +291,6 @@ cdef inline void sweep_block(const Column* column, Py_ssize_t width, Sweep at, b
         else:
             sweep_rows(<double*>column.data, column, at, summing)
         column += done
-        at.shift += done
         at.coef += done
         at.sums += done
 
@@ -249,36 +311,33 @@ cdef inline void weigh(Sweep at, const double* weights, vec* total, vec* squares
         i += LANES
 
 
-def gradient(
-    list features, target, const double[::1] weights, const double[::1] shift, const double[::1] parameters,
-    double[::1] out,
-):
-    """out = Σ w·e·(x − shift), Σ w·e, Σ w·e², over rows with e = (x − shift)·coef + intercept − target.
+def gradient(list features, target, weights, parameters):
+    """Σ w·e·x, Σ w·e and Σ w·e² in one vector, over rows with e = x·coef + intercept − target.
 
-    `parameters` is coef, then the intercept. `weights` may be None for ones, and `shift` for zeros.
+    `parameters` is coef, then the intercept. `weights` may be None for ones.
     """
     cdef Reader reader = read([*features, target], len(target))
     cdef const Rows* rows = &reader.rows
     cdef Py_ssize_t i, width = rows.width - 1, size = round_up(rows.width, LANES) + LANES
     cdef Py_ssize_t block = GRADIENT_ROWS
-    cdef Scratch space = scratch(GRADIENT_ROWS + 3 * size)
-    cdef double* shifts = space.data + GRADIENT_ROWS
-    cdef double* coef = shifts + size
-    cdef Sweep at = Sweep(0, 0, shifts, coef, coef + size, space.data)
-    cdef const double* row_weights = NULL
+    result = new_empty(width + 2)
+    cdef double* out = doubles_of(result, width + 2)
+    cdef const double* given = doubles_of(parameters, width + 1)
+    cdef const double* row_weights = NULL if weights is None else doubles_of(weights, rows.count)
+    cdef Scratch space = scratch(GRADIENT_ROWS + 2 * size)
+    cdef double* coef = space.data + GRADIENT_ROWS
+    cdef Sweep at = Sweep(0, 0, coef, coef + size, space.data)
     cdef vec total = vset(0), squares = vset(0)
     with nogil:
-        if weights is not None and rows.count:
-            row_weights = &weights[0]
         for i in range(width):
-            shifts[i], coef[i] = 0 if shift is None else shift[i], parameters[i]
+            coef[i] = given[i]
         coef[width] = -1  # the target is one more column
         if by_rows(rows.columns):
-            block = min(round_up(GRADIENT_CELLS // width + 1, MAX_LANES), block)
+            block = min(round_up((GRADIENT_CELLS + width - 1) // width, MAX_LANES), block)
         while at.first < rows.count:
             at.count = min(block, rows.count - at.first)
             for i in range(block):
-                at.errors[i] = parameters[width]
+                at.errors[i] = given[width]
             sweep_block(rows.columns, width + 1, at, False)
             weigh(at, row_weights, &total, &squares)
             sweep_block(rows.columns, width, at, True)
@@ -286,6 +345,7 @@ def gradient(
         for i in range(width):
             out[i] = at.sums[i]
         out[width], out[width + 1] = vsum(total), vsum(squares)
+    return result
 
 
 # The standardisation. Both variants take `shifted_sums` and then `rescale`. Single-pass takes the sums once,
@@ -311,7 +371,7 @@ cdef inline void visit_line(
     cdef double value
     while step == 1 and out_step == 1 and done + LANES <= count:
         cells = vsub(load(x + done, LANES), vload(centre + done))
-        prefetch(<const char*>(x + done) + 4096)
+        prefetch(<const char*>(x + done) + LINE_AHEAD)
         if out == NULL:
             vstore(first + done, vadd(vload(first + done), cells))
             vstore(second + done, vfma(cells, cells, vload(second + done)))

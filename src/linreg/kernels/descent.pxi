@@ -12,35 +12,48 @@ cdef enum:
     STEP_TILE = STEP_VECTORS * LANES
 
 
+cdef inline floating padded_dot(const floating* a, const floating* b, Py_ssize_t count) noexcept nogil:
+    """Σ a·b. Only float32 has C#'s digits to keep, and so has to wait for each addition in turn."""
+    cdef floating total = 0
+    cdef vec totals = vset(0)
+    cdef Py_ssize_t i
+    if floating is float:
+        for i in range(count):
+            total += a[i] * b[i]
+    else:
+        for i in range(round_up(count, LANES) // LANES):
+            totals = vfma(vload(a + i * LANES), vload(b + i * LANES), totals)
+    return total + <floating>vsum(totals)
+
+
 def row_steps(
-    const floating[:, :] X, const floating[::1] y, const floating[::1] weights, const floating[::1] l2,
+    X, const floating[::1] y, const floating[::1] weights, const floating[::1] l2,
     floating total_weight, floating rate, bint single, double[::1] parameters, double[::1] losses,
 ):
     """e = X·w − y, then w −= (Xᵀ(weights·e)·(2/total_weight) + 2·l2·w)·rate, in C#'s order of operations.
 
-    X is small. It is packed both ways, so that both products have their vectors across the outputs.
+    X is small, and of the type of y. It is packed both ways, to have vectors across the outputs.
     """
     cdef Py_ssize_t i, j, step, pending = 0, count = X.shape[0], width = X.shape[1]
-    cdef Py_ssize_t size = padded(max(count, width), sizeof(floating))
-    cdef Scratch rows = padded_copy(X), columns = padded_copy[floating](X.T), space = scratch(4 * size)
+    cdef Py_ssize_t height = padded(count, sizeof(floating)), stride = padded(width, sizeof(floating))
+    cdef Py_ssize_t size = max(height, stride)
+    cdef Scratch rows = padded_copy(grid_of(X)), columns = padded_copy(grid_of(X.T))
+    cdef Scratch space = scratch(4 * size)
     cdef floating* w = <floating*>space.data
     cdef floating* slope = w + size
     cdef floating* errors = slope + size
     cdef floating* weighted = errors + size
-    cdef floating loss, two = 2, factor = two / total_weight
+    cdef floating two = 2, factor = two / total_weight
     with nogil:
         for j in range(width):
             w[j] = <floating>parameters[j]
         for step in range(losses.shape[0]):
-            combine(w, 1, width, <floating*>columns.data, count, errors)
+            combine(w, 1, width, <floating*>columns.data, height, count, errors)
             for i in range(count):
                 errors[i] -= y[i]
                 weighted[i] = errors[i] * weights[i]
-            combine(weighted, 1, count, <floating*>rows.data, width, slope)
-            loss = 0
-            for i in range(count):
-                loss += weighted[i] * errors[i]
-            losses[step] = loss / total_weight
+            combine(weighted, 1, count, <floating*>rows.data, stride, width, slope)
+            losses[step] = padded_dot(weighted, errors, count) / total_weight
             for j in range(width):
                 w[j] -= (slope[j] * factor + two * l2[j] * w[j]) * rate
                 if single:

@@ -8,7 +8,7 @@ import numpy as np
 
 from linreg.errors import InputError
 from linreg.kernels import core
-from linreg.kernels.threads import check_threads, reduce
+from linreg.kernels.threads import SPAN_CELLS, check_threads, reduce
 from linreg.matrix.columns import refuse_non_finite, row_spans
 from linreg.matrix.matrix import Matrix
 from linreg.matrix.products import precision_of
@@ -17,20 +17,15 @@ from linreg.sources.block import Array, Floats
 
 
 def gradient_sums(
-    features: list[Array],
-    target: Array,
-    parameters: Floats,
-    weights: Floats | None = None,
-    shift: Floats | None = None,
-    threads: int | None = None,
+    features: list[Array], target: Array, parameters: Floats, weights: Floats | None, threads: int | None
 ) -> Floats:
-    """Σ w·e·(x − shift), Σ w·e and Σ w·e² in one vector, where e = (x − shift)·coef + intercept − target."""
+    """Σ w·e·x, Σ w·e and Σ w·e² in one vector, where e = x·coef + intercept − target."""
+    if len(target) * len(parameters) <= SPAN_CELLS:
+        return core.gradient(features, target, weights, parameters)
 
     def run(span: slice) -> Floats:
-        out = np.empty(len(parameters) + 1)
         pieces = [piece[span] for piece in features]
-        core.gradient(pieces, target[span], None if weights is None else weights[span], shift, parameters, out)
-        return out
+        return core.gradient(pieces, target[span], None if weights is None else weights[span], parameters)
 
     return reduce(run, row_spans(len(target), len(parameters)), operator.add, threads)
 
@@ -51,7 +46,7 @@ def gradient(X: Any, y: Any, coef: Any, intercept: float = 0.0, *, threads: int 
     parameters = np.empty(width + 1)
     parameters[:width] = given.ravel()
     parameters[width] = intercept if type(intercept) is float else _one_number(intercept)
-    sums = gradient_sums([X], y, parameters, None, None, threads)
+    sums = gradient_sums([X], y, parameters, None, threads)
     if not math.isfinite(sums[width]):
         for values, what in (X, "X"), (y, "y"), (given, "coef"), ([parameters[width]], "intercept"):
             refuse_non_finite(as_columns(values, what), what)

@@ -114,13 +114,7 @@ class Matrix:
 
     def multiply_dot(self, other: Any) -> Matrix:
         """The matrix product."""
-        left, right = self._data, other._data if type(other) is Matrix else _operand(other)
-        if left.shape[1] != len(right):
-            raise InputError(
-                f"cannot multiply shapes {left.shape} and {right.shape}:"
-                " the first needs as many columns as the second has rows"
-            )
-        return _own(product(left, right))
+        return _own(product(self._data, other._data if type(other) is Matrix else _operand(other)))
 
     def add(self, other: Any) -> Matrix:
         return _own(self._data + self._matching(other))

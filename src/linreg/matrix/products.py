@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from linreg.errors import InputError
 from linreg.kernels import core
 from linreg.kernels.threads import SPAN_CELLS, reduce, spans
 from linreg.sources.block import Array
 
-# Up to these sizes a float32 running sum is sound, and C#'s digits are reproduced.
-SMALL_SIDE = 512
-SMALL_CELLS = 10_000
 # BLAS sums float32 in float32. Over this many terms that keeps 5 digits at worst, and 7 as a rule.
 FLOAT32_TERMS = 4096
 # From this many multiply-adds in a call, BLAS starts threads of its own.
@@ -25,20 +23,17 @@ def precision_of(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return FLOAT32 if dtype.char == "f" else FLOAT64
 
 
-def is_small(rows: int, columns: int) -> bool:
-    return rows <= SMALL_SIDE and columns <= SMALL_SIDE and 0 < rows * columns <= SMALL_CELLS
-
-
 def product(A: Array, B: Array) -> Array:
-    """A·B, for float matrices whose shapes fit."""
-    (rows, terms), columns, dtype = A.shape, B.shape[1], A.dtype
-    if dtype != B.dtype:
+    """A·B, for float matrices."""
+    if (small := core.small_product(A, B)) is not None:
+        return small
+    if A.shape[1] != len(B):
+        raise InputError(
+            f"cannot multiply shapes {A.shape} and {B.shape}: the first needs as many columns as the second has rows"
+        )
+    if A.dtype != B.dtype:
         return product(np.asarray(A, FLOAT64), np.asarray(B, FLOAT64))
-    if is_small(rows, terms) and is_small(terms, columns):
-        out = np.empty((rows, columns), dtype)
-        core.product(A, B, out)
-        return out
-    return _long_product(A, B) if dtype == FLOAT32 and terms > FLOAT32_TERMS else np.matmul(A, B)
+    return _long_product(A, B) if A.dtype == FLOAT32 and len(B) > FLOAT32_TERMS else np.matmul(A, B)
 
 
 def _long_product(A: Array, B: Array) -> Array:

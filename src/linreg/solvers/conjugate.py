@@ -1,0 +1,221 @@
+"""Gradient descent that chooses its own scaling and steps: conjugate gradients on standardised columns.
+
+It runs in rounds. Each starts from a freshly computed gradient and so corrects the rounding of the last,
+and the descent has converged once a whole round no longer moves the coefficients.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import zip_longest
+
+import numpy as np
+
+from linreg.errors import ConvergenceError
+from linreg.kernels import core
+from linreg.matrix.columns import is_constant
+from linreg.moments.missing import Omitted
+from linreg.moments.products import CrossProducts
+from linreg.results.model import Model
+from linreg.results.records import History, Penalty
+from linreg.solvers.descent import Plan, Progress, r_squared, split
+from linreg.solvers.least_squares import Solution
+from linreg.solvers.steps import CompleteRows
+from linreg.sources.arrays import EPSILON
+from linreg.sources.block import Block, Floats
+from linreg.sources.terms import Terms
+
+# The relative movement of a round at which the standardised coefficients count as settled.
+SETTLED = 1e-10
+# A round ends when the gradient has shrunk by this factor, so three usually suffice.
+ROUND_SHRINKAGE = 1e-8
+# Enough for rounds that only halve the error.
+MAX_ROUNDS = 40
+
+
+class Standardised(ABC):
+    """The objective in scaled coefficients w = coef·scale/unit, with the intercept centred away."""
+
+    terms: Terms
+    rows: int
+    omitted: Omitted
+    dropped: tuple[str, ...]
+    scale: Floats
+    """Of each term, or infinity for one that is dropped."""
+    units: Floats
+    """Of each target."""
+    means: Floats
+    """Of the terms and then the targets."""
+    variances: Floats
+    l2: Floats
+    rank: int
+    """The most steps that a round can need."""
+
+    @abstractmethod
+    def slope(self, target: int, w: Floats) -> tuple[Floats, float, float]:
+        """Half the gradient of the objective, the loss, and the size of that gradient's rounding noise."""
+
+    @abstractmethod
+    def curve(self, direction: Floats) -> Floats:
+        """Half the Hessian of the objective, times a vector."""
+
+    def parameters(self, w: Floats) -> Floats:
+        """In the caller's units, a row for each target."""
+        coef, p = w * self.units[:, None] / self.scale, len(self.scale)
+        return np.column_stack([coef, self.means[p:] - coef @ self.means[:p]]) if self.terms.intercept else coef
+
+
+class FromMoments(Standardised):
+    """Its gradients are in double-double, so correlated columns converge as far as `fit` would take them."""
+
+    def __init__(self, products: CrossProducts, intercept: bool, penalty: Penalty | None) -> None:
+        # The elimination only says which columns are dependent: along those there is nothing to converge to.
+        elimination = Solution(products, intercept, penalty, True)
+        products, self.terms, self.dropped = elimination.products, elimination.terms, elimination.dropped()
+        self.rows, self.omitted, self.rank = products.rows, products.omitted, elimination.rank
+        p, q, powers = len(self.terms.names), products.width, products.powers()
+        ridge = np.zeros(p) if elimination.diagonal is None else elimination.diagonal
+        self.weight, squares = products.weight, products.squares(centred=intercept)
+        # Scaling by powers of two is exact, so the double-double moments stay what they are.
+        scale = _power_of_two_near(np.sqrt((squares[:p] + ridge) / self.weight))
+        self.factors = np.where(elimination.table[q + 1, :p] == 0, 0, 1 / scale)
+        with np.errstate(divide="ignore"):
+            self.scale = np.ldexp(1 / self.factors, powers[:p])
+        self.units, self.means = np.ldexp(1.0, powers[p:q]), np.ldexp(products.means, powers[:q])
+        self.variances, self.l2 = squares[p:] / self.weight, ridge * self.factors**2 / self.weight
+        lower = products.sums[:, : q + 1, : q + 1]
+        self.sums = np.where(np.tri(q + 1, dtype=bool), lower, lower.swapaxes(1, 2))
+        self.hessian = products.matrix(centred=intercept)[:p, :p] * np.outer(self.factors, self.factors / self.weight)
+
+    def slope(self, target: int, w: Floats) -> tuple[Floats, float, float]:
+        p = len(w)
+        combination = np.zeros(self.sums.shape[1])
+        combination[:p], combination[p + target] = w * self.factors, -1
+        if not self.terms.intercept:  # the last row holds the means, and restores what centring took out
+            combination[-1] = self.weight * _exact_product(combination, self.sums[:, :, -1:])[0]
+        products = _exact_product(combination, self.sums)[:-1] / self.weight
+        return products[:p] * self.factors + self.l2 * w, float(combination[:-1] @ products), 0.0
+
+    def curve(self, direction: Floats) -> Floats:
+        product: Floats = self.hessian @ direction + self.l2 * direction
+        return product
+
+
+class FromRows(Standardised):
+    """For more columns than rows, where a scaled copy of the rows is smaller than the moments."""
+
+    def __init__(self, block: Block, intercept: bool, l2: float) -> None:
+        data = CompleteRows(block, intercept)
+        self.terms, self.rows, self.omitted = data.terms, data.rows, data.omitted
+        columns = np.column_stack([*data.block.features, *data.targets]).astype(np.float64, copy=False)
+        count, p = len(columns), len(self.terms.names)
+        sizes = _power_of_two_near(np.maximum(columns.max(axis=0), -columns.min(axis=0)))
+        columns /= sizes
+        means = data.mean(columns) * intercept
+        columns -= means
+        columns *= np.sqrt((1 if data.weights is None else data.weights[:, None]) / data.total_weight)
+        squares = np.einsum("ij,ij->j", columns, columns)
+        constant = is_constant(means[:p], np.sqrt(squares[:p]), np.array(self.terms.epsilon))
+        self.dropped = tuple(self.terms.names[j] for j in np.flatnonzero(constant))
+        scale = np.sqrt(squares[:p]) * sizes[:p]
+        if l2:
+            # Columns that share a scale share their penalty's eigenvalue, and one step settles them all.
+            # So only the largest get scales of their own: no more of them than there are rows.
+            scale = np.hypot(np.maximum(scale, np.sort(scale)[-min(count, p)]), np.sqrt(l2))
+        self.scale, self.units, self.means = np.where(constant, np.inf, scale), sizes[p:], means * sizes
+        columns[:, :p] *= sizes[:p] / self.scale
+        self.X, self.targets, self.variances = columns[:, :p], columns[:, p:].T, squares[p:]
+        self.l2, self.rank = (np.sqrt(l2) / self.scale) ** 2, min(2 * count + 2, p)
+        self.rounding = 4 * EPSILON * float(np.linalg.norm(np.sqrt(squares[:p]) * sizes[:p] / self.scale))
+
+    def slope(self, target: int, w: Floats) -> tuple[Floats, float, float]:
+        errors = self.X @ w - self.targets[target]
+        loss = float(errors @ errors)
+        return errors @ self.X + self.l2 * w, loss, self.rounding * loss**0.5
+
+    def curve(self, direction: Floats) -> Floats:
+        product: Floats = self.X @ direction @ self.X + self.l2 * direction
+        return product
+
+
+def _power_of_two_near(sizes: Floats) -> Floats:
+    powers: Floats = np.ldexp(0.5, np.frexp(sizes)[1])
+    return powers
+
+
+def _exact_product(vector: Floats, matrix: Floats) -> Floats:
+    """vector·(matrix[0] + matrix[1]), summed in double-double and then rounded."""
+    high, low = core.group_sums([matrix[0]], np.zeros(len(vector), np.int32), 1, None, vector)[:, 0, :-1]
+    product: Floats = high + (low + vector @ matrix[1])
+    return product
+
+
+def converge(problem: Standardised, plan: Plan) -> Model:
+    """Descend until every target has converged, or raise."""
+    terms, p = problem.terms, len(problem.scale)
+    start = plan.start(len(problem.units), p, terms.intercept)[:, :p]
+    w = start * np.where(np.isinf(problem.scale), 0, problem.scale) / problem.units[:, None]
+    history: list[float] = []
+    with np.errstate(over="ignore"):
+        squared_units = problem.units**2
+    losses = _losses(problem, w)
+    for step, latest in enumerate(zip_longest(*(_rounds(problem, *pair) for pair in enumerate(w))), 1):
+        if plan.iterations is not None and step > plan.iterations:
+            raise ConvergenceError(f"the descent did not converge in {plan.iterations:,} iterations; allow more")
+        losses = np.array([old if new is None else new for old, new in zip(losses, latest, strict=True)])
+        history.append(float(np.mean(np.where(losses > 0, squared_units, 0) * losses)))
+        if plan.on_report and step % plan.report_every == 0:
+            plan.on_report(Progress(step, history[-1], *split(problem.parameters(w), terms.intercept)))
+    return Model(
+        terms,
+        *split(problem.parameters(w), terms.intercept),
+        problem.rows,
+        r_squared(_losses(problem, w), problem.variances),
+        problem.dropped,
+        problem.omitted,
+        plan.penalty,
+        history=History(np.arange(1.0, len(history) + 1), np.array(history), np.nan),
+    )
+
+
+def _losses(problem: Standardised, w: Floats) -> Floats:
+    return np.maximum([problem.slope(*pair)[1] for pair in enumerate(w)], 0)
+
+
+def _rounds(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
+    """Move `w` in place. After each step, yield the loss that it had before."""
+    negligible = EPSILON * np.linalg.norm(w)  # lets a descent towards zero end
+    for _ in range(MAX_ROUNDS):
+        before = w.copy()
+        yield from _round(problem, target, w)
+        if np.linalg.norm(w - before) <= SETTLED * np.linalg.norm(w) + negligible:
+            return
+    raise _too_correlated()
+
+
+def _round(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
+    gradient, loss, noise = problem.slope(target, w)
+    objective, squared = loss + problem.l2 @ w**2, gradient @ gradient
+    goal, direction = max(ROUND_SHRINKAGE**2 * squared, noise**2), -gradient
+    earlier = np.empty((problem.rank, len(w)))
+    for step in range(problem.rank):
+        if squared <= goal:
+            return
+        bend = problem.curve(direction)
+        if not (curvature := direction @ bend) > 0:
+            raise _too_correlated()
+        loss, rate = objective - problem.l2 @ w**2, squared / curvature
+        w += rate * direction
+        objective -= rate * squared
+        # In exact arithmetic the gradients are orthogonal. Keeping them so keeps the steps few.
+        earlier[step] = gradient / np.sqrt(squared)
+        gradient = gradient + rate * bend
+        gradient -= earlier[: step + 1] @ gradient @ earlier[: step + 1]
+        previous, squared = squared, gradient @ gradient
+        direction = squared / previous * direction - gradient
+        yield max(loss, 0)
+
+
+def _too_correlated() -> ConvergenceError:
+    return ConvergenceError(
+        "the descent did not converge, as the columns are too nearly dependent for it; use fit, or a larger l2"
+    )
