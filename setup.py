@@ -11,6 +11,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 PACKAGE = Path("src/linreg")
 PLATFORM = sysconfig.get_platform()
@@ -70,6 +71,15 @@ class ParallelBuild(build_ext):
         self.parallel = self.parallel or True
 
 
+class BuildWithData(build_py):
+    """A wheel holds data/ inside the package. In a checkout, the package reads it where it is."""
+
+    def run(self):
+        super().run()
+        if not self.editable_mode:
+            self.copy_tree("data", os.path.join(self.build_lib, "linreg", "data"))
+
+
 only = os.environ.get("LINREG_BUILD_ONLY")
 levels = [only] if only else ["baseline", *(VARIANTS if X86 else [])]
 setup(
@@ -86,6 +96,6 @@ setup(
             "auto_pickle": False,
         },
     ),
-    cmdclass={"build_ext": ParallelBuild},
     options={"build": {"build_base": BUILD}, "bdist_wheel": {"py_limited_api": "cp311"}},
+    cmdclass={"build_ext": ParallelBuild, "build_py": BuildWithData},
 )

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,14 +15,15 @@ from linreg.limits import MAX_MOMENT_COLUMNS
 from linreg.moments.summarise import summarise, summarise_block
 from linreg.results.model import Model
 from linreg.solvers.descent import Plan, Progress, descend
-from linreg.solvers.steps import MomentSteps, RowSteps, Steps
+from linreg.solvers.routes import is_wide
 from linreg.sources.arrays import as_numbers
 from linreg.sources.block import Block, Source
 from linreg.sources.open import open_rows
 
+if TYPE_CHECKING:
+    from linreg.solvers.steps import Steps
+
 STEPS = ("auto", "rows", "moments")
-# The moments of this many columns take a megabyte, so they are worth having even for fewer rows.
-NARROW = 256
 # Passes over the rows that checking them and the rate takes, before the first step.
 CHECKING_PASSES = 16
 
@@ -90,45 +91,36 @@ def _check_options(rate: Any, iterations: Any, steps: str, report_every: Any, on
         raise InputTypeError(f"on_report must be a function to call with each report; got {on_report!r}")
 
 
-def _numbers_in_memory(source: Source) -> Block | None:
-    schema = source.schema
-    usable = schema.features and schema.targets and not schema.categorical
-    return source if usable and isinstance(source, Block) else None
-
-
 def _choose_steps(
     source: Source, intercept: bool, l2: float, steps: str, iterations: int, threads: int | None
-) -> Steps:
-    block = _numbers_in_memory(source)
-    if block is None:
-        if steps == "rows" and source.schema.features and source.schema.targets:
-            raise InputError('steps="rows" needs numbers in memory; for files and categories, leave steps out')
+) -> "Steps":
+    from linreg.solvers.steps import MomentSteps, RowSteps
+
+    if type(source) is not Block:
+        if steps == "rows":
+            raise InputError('steps="rows" needs the rows in memory; for a file or a stream, leave steps out')
         return MomentSteps(summarise(source, threads), intercept, l2)
-    if steps == "rows" or (steps == "auto" and _rows_are_cheaper(block, iterations)):
-        return RowSteps(block, intercept, l2, threads)
-    return MomentSteps(summarise_block(block, False, threads), intercept, l2)
+    by_rows = steps == "rows" or (steps == "auto" and _rows_are_cheaper(source, iterations))
+    if by_rows and source.schema.features and source.targets:  # the moments refuse a block without them
+        return RowSteps(source, intercept, l2, threads)
+    return MomentSteps(summarise_block(source, False, threads), intercept, l2)
 
 
 def _rows_are_cheaper(block: Block, iterations: int) -> bool:
     """Counts values read. The pass for the moments does about 16 multiply-adds in the time of one read."""
-    rows, width = block.count, len(block.schema.features)
-    passes = CHECKING_PASSES + iterations * len(block.schema.targets)
-    return _is_wide(block) or passes * rows * width < (rows / 32 + passes) * width**2
-
-
-def _is_wide(block: Block) -> bool:
-    width = len(block.schema.features)
-    return width > max(block.count, NARROW) or width + len(block.schema.targets) > MAX_MOMENT_COLUMNS
+    rows, width, targets = block.count, len(block.schema.epsilon), len(block.schema.targets)
+    passes = CHECKING_PASSES + iterations * targets
+    too_large = is_wide(block) or width + targets > MAX_MOMENT_COLUMNS
+    return too_large or (not block.categories and passes * rows < (rows / 32 + passes) * width)
 
 
 def _converge(source: Source, intercept: bool, plan: Plan, threads: int | None) -> Model:
     from linreg.solvers.conjugate import FromMoments, FromRows, converge
 
-    block = _numbers_in_memory(source)
-    if block is None or not _is_wide(block):
+    if not is_wide(source):
         return converge(FromMoments(summarise(source, threads), intercept, plan.penalty), plan)
-    model = converge(FromRows(block, intercept, plan.l2), plan)
-    if not plan.l2 and block.count < len(model.names):
-        message = "With more columns than rows, many coefficients fit equally well; pass l2 to choose among them."
+    model = converge(FromRows(source, intercept, plan.l2), plan)
+    if not plan.l2 and source.count < len(model.names):
+        message = "With more columns than rows, many coefficients fit equally well; pass l2 to choose one set."
         warnings.warn(message, LinregWarning, stacklevel=3)
     return model

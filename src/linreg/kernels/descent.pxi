@@ -12,7 +12,7 @@ cdef enum:
     STEP_TILE = STEP_VECTORS * LANES
 
 
-cdef inline floating padded_dot(const floating* a, const floating* b, Py_ssize_t count) noexcept nogil:
+cdef inline floating loss_sum(const floating* a, const floating* b, Py_ssize_t count) noexcept nogil:
     """Σ a·b. Only float32 has C#'s digits to keep, and so has to wait for each addition in turn."""
     cdef floating total = 0
     cdef vec totals = vset(0)
@@ -53,7 +53,7 @@ def row_steps(
                 errors[i] -= y[i]
                 weighted[i] = errors[i] * weights[i]
             combine(weighted, 1, count, <floating*>rows.data, stride, width, slope)
-            losses[step] = padded_dot(weighted, errors, count) / total_weight
+            losses[step] = loss_sum(weighted, errors, count) / total_weight
             for j in range(width):
                 w[j] -= (slope[j] * factor + two * l2[j] * w[j]) * rate
                 if single:

@@ -104,19 +104,15 @@ def statistics(
             scaled = _float64_statistics(np.ldexp(X[:, j : j + 1], -exponent), single_pass, threads)
             mean[j], deviation[j] = np.ldexp(scaled, exponent)[:, 0]
     if csharp and not single_pass:
-        sound = (
-            ~is_constant(mean, deviation, epsilon_of(X.dtype))
-            & (deviation > 1 / SQUARABLE_FLOAT32)
-            & (size < SQUARABLE_FLOAT32)
-        )
+        sound = ~_is_constant(X, mean, deviation) & (deviation > 1 / SQUARABLE_FLOAT32) & (size < SQUARABLE_FLOAT32)
         mean32 = column_sums(X, csharp) / len(X)
         deviation32 = np.sqrt(column_sums((X - mean32) ** 2, csharp) / len(X))
         return np.where(sound, mean32, mean), np.where(sound, deviation32, deviation)
     return mean, deviation
 
 
-def is_constant(mean: Floats, deviation: Floats, epsilon: Floats | float) -> Array:
-    return deviation <= NOISE_ROUNDINGS * epsilon * np.abs(mean)
+def _is_constant(X: Array, mean: Floats, deviation: Floats) -> Array:
+    return deviation <= NOISE_ROUNDINGS * epsilon_of(X.dtype) * np.abs(mean)
 
 
 def standardisation(X: Array, csharp: bool, single_pass: bool) -> tuple[Floats, Floats]:
@@ -126,7 +122,7 @@ def standardisation(X: Array, csharp: bool, single_pass: bool) -> tuple[Floats, 
     mean, deviation = statistics(X, csharp, single_pass)
     # Rounding noise must come out near 0, however large the constant that it sits on.
     flat = np.where(deviation == 0, 1, np.maximum(np.abs(mean), 1))
-    return mean, np.where(is_constant(mean, deviation, epsilon_of(X.dtype)), flat, deviation)
+    return mean, np.where(_is_constant(X, mean, deviation), flat, deviation)
 
 
 def rescale(X: Array, mean: Floats, scale: Floats, out: Array) -> None:

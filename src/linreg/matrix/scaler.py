@@ -11,7 +11,7 @@ from linreg.errors import InputError
 from linreg.matrix.columns import follows_csharp, refuse_non_finite, rescale, standardisation
 from linreg.matrix.matrix import shaped_like
 from linreg.matrix.products import precision_of
-from linreg.sources.arrays import as_columns
+from linreg.sources.arrays import as_columns, as_numbers
 from linreg.sources.block import Array, Floats
 
 
@@ -47,7 +47,8 @@ class Scaler:
         return shaped_like(X, out)
 
     def _rows_and_result(self, X: Any) -> tuple[Array, Array]:
-        rows, names = as_columns(X, "X"), _column_names(X)
+        given, names = as_numbers(X, "X"), _column_names(X)
+        rows = given[None] if given.shape == np.shape(self.scale) else as_columns(given, "X")
         if not (rows.shape[1],) == np.shape(self.mean) == np.shape(self.scale):
             raise InputError(f"the scaler has {np.size(self.scale)} columns, but X has shape {np.shape(X)}")
         if names and self.names and names != self.names:

@@ -10,6 +10,7 @@ import numpy as np
 
 from linreg.errors import InputError
 from linreg.kernels.threads import check_threads
+from linreg.matrix import Matrix
 from linreg.moments.second_pass import map_blocks, map_spans, reduce_spans
 from linreg.results.diagnostics import Diagnostics, Influence, IntervalErrors, Intervals, RowView
 from linreg.results.fitted import Fitted, PerTarget
@@ -37,13 +38,17 @@ class Model(Fitted):
     _prepared: tuple[Floats, PerTarget, LinearMap] | None = field(default=None, init=False)
 
     def predict(self, X: Any, *, threads: int | None = None) -> Any:
-        """A prediction for each row, which is NaN where the row has a missing value."""
+        """A prediction for each row, which is NaN where the row has a missing value. A Matrix gives one."""
         predictor = self._predictor()
         small = type(X) is np.ndarray and X.size <= DIRECT_CELLS and X.dtype.kind == "f"
         if small and X.shape[1:] == predictor.row_shape:
             return predictor.projection.apply([X], len(X))
         check_threads(threads)
-        return map_blocks(open_rows(X, None, like=self.terms.schema), partial(predictor.apply, threads))
+        source, matrix = open_rows(X, None, like=self.terms.schema), isinstance(X, Matrix)
+        if matrix and X.dtype == self.coef.dtype == np.float32:  # in the arithmetic that it was trained in
+            return (X @ self.coef.T).add_row(np.atleast_1d(self.intercept))
+        predictions = map_blocks(source, partial(predictor.apply, threads))
+        return Matrix(predictions, copy=False) if matrix else predictions
 
     def mse(
         self, X: Any, y: Any = None, *, weights: Any = None, frequencies: Any = None, missing: str = "raise"

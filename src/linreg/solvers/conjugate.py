@@ -12,14 +12,13 @@ import numpy as np
 
 from linreg.errors import ConvergenceError
 from linreg.kernels import core
-from linreg.matrix.columns import is_constant
-from linreg.moments.missing import Omitted
+from linreg.moments.missing import Omitted, usable_rows
 from linreg.moments.products import CrossProducts
 from linreg.results.model import Model
 from linreg.results.records import History, Penalty
 from linreg.solvers.descent import Plan, Progress, r_squared, split
 from linreg.solvers.least_squares import Solution
-from linreg.solvers.steps import CompleteRows
+from linreg.solvers.wide import Wide, terms_of
 from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Block, Floats
 from linreg.sources.terms import Terms
@@ -76,8 +75,8 @@ class FromMoments(Standardised):
         ridge = np.zeros(p) if elimination.diagonal is None else elimination.diagonal
         self.weight, squares = products.weight, products.squares(centred=intercept)
         # Scaling by powers of two is exact, so the double-double moments stay what they are.
-        scale = _power_of_two_near(np.sqrt((squares[:p] + ridge) / self.weight))
-        self.factors = np.where(elimination.table[q + 1, :p] == 0, 0, 1 / scale)
+        scale = np.ldexp(1.0, np.frexp(np.sqrt((squares[:p] + ridge) / self.weight))[1])
+        self.factors = np.where(elimination.table[-2, :p] == 0, 0, 1 / scale)
         with np.errstate(divide="ignore"):
             self.scale = np.ldexp(1 / self.factors, powers[:p])
         self.units, self.means = np.ldexp(1.0, powers[p:q]), np.ldexp(products.means, powers[:q])
@@ -91,8 +90,8 @@ class FromMoments(Standardised):
         combination = np.zeros(self.sums.shape[1])
         combination[:p], combination[p + target] = w * self.factors, -1
         if not self.terms.intercept:  # the last row holds the means, and restores what centring took out
-            combination[-1] = self.weight * _exact_product(combination, self.sums[:, :, -1:])[0]
-        products = _exact_product(combination, self.sums)[:-1] / self.weight
+            combination[-1] = self.weight * _exact_product(combination, *self.sums[:, :, -1:])[0]
+        products = _exact_product(combination, *self.sums)[:-1] / self.weight
         return products[:p] * self.factors + self.l2 * w, float(combination[:-1] @ products), 0.0
 
     def curve(self, direction: Floats) -> Floats:
@@ -104,48 +103,37 @@ class FromRows(Standardised):
     """For more columns than rows, where a scaled copy of the rows is smaller than the moments."""
 
     def __init__(self, block: Block, intercept: bool, l2: float) -> None:
-        data = CompleteRows(block, intercept)
-        self.terms, self.rows, self.omitted = data.terms, data.rows, data.omitted
-        columns = np.column_stack([*data.block.features, *data.targets]).astype(np.float64, copy=False)
-        count, p = len(columns), len(self.terms.names)
-        sizes = _power_of_two_near(np.maximum(columns.max(axis=0), -columns.min(axis=0)))
-        columns /= sizes
-        means = data.mean(columns) * intercept
-        columns -= means
-        columns *= np.sqrt((1 if data.weights is None else data.weights[:, None]) / data.total_weight)
-        squares = np.einsum("ij,ij->j", columns, columns)
-        constant = is_constant(means[:p], np.sqrt(squares[:p]), np.array(self.terms.epsilon))
-        self.dropped = tuple(self.terms.names[j] for j in np.flatnonzero(constant))
-        scale = np.sqrt(squares[:p]) * sizes[:p]
+        block, self.omitted = usable_rows(block)
+        self.terms = terms_of(block, self.omitted, intercept)
+        wide, p = Wide(block, self.omitted, self.terms, False, None), len(self.terms.names)
+        self.dropped = tuple(self.terms.names[j] for j in np.flatnonzero(~wide.varies))
+        scale = wide.spread[:p]
         if l2:
             # Columns that share a scale share their penalty's eigenvalue, and one step settles them all.
             # So only the largest get scales of their own: no more of them than there are rows.
-            scale = np.hypot(np.maximum(scale, np.sort(scale)[-min(count, p)]), np.sqrt(l2))
-        self.scale, self.units, self.means = np.where(constant, np.inf, scale), sizes[p:], means * sizes
-        columns[:, :p] *= sizes[:p] / self.scale
-        self.X, self.targets, self.variances = columns[:, :p], columns[:, p:].T, squares[p:]
-        self.l2, self.rank = (np.sqrt(l2) / self.scale) ** 2, min(2 * count + 2, p)
-        self.rounding = 4 * EPSILON * float(np.linalg.norm(np.sqrt(squares[:p]) * sizes[:p] / self.scale))
+            scale = np.hypot(np.maximum(scale, np.sort(scale)[-min(block.count, p)]), np.sqrt(l2))
+        self.scale, self.units, self.means = np.where(wide.varies, scale, np.inf), wide.scale[p:], wide.centre
+        norms = wide.spread[:p] / self.scale
+        self.X, self.targets = np.multiply(wide.columns, norms, out=wide.columns), wide.targets
+        self.rows, self.variances = wide.rows, np.sign(wide.spread[p:])
+        self.l2, self.rank = (np.sqrt(l2) / self.scale) ** 2, min(2 * block.count + 2, p)
+        # Without a penalty, a gradient this small per unit of error may point along nothing but rounding.
+        self.rounding = 0.0 if l2 else 4 * EPSILON * float(np.linalg.norm(norms))
 
     def slope(self, target: int, w: Floats) -> tuple[Floats, float, float]:
         errors = self.X @ w - self.targets[target]
         loss = float(errors @ errors)
-        return errors @ self.X + self.l2 * w, loss, self.rounding * loss**0.5
+        return _exact_product(errors, self.X) + self.l2 * w, loss, self.rounding * loss**0.5
 
     def curve(self, direction: Floats) -> Floats:
         product: Floats = self.X @ direction @ self.X + self.l2 * direction
         return product
 
 
-def _power_of_two_near(sizes: Floats) -> Floats:
-    powers: Floats = np.ldexp(0.5, np.frexp(sizes)[1])
-    return powers
-
-
-def _exact_product(vector: Floats, matrix: Floats) -> Floats:
-    """vector·(matrix[0] + matrix[1]), summed in double-double and then rounded."""
-    high, low = core.group_sums([matrix[0]], np.zeros(len(vector), np.int32), 1, None, vector)[:, 0, :-1]
-    product: Floats = high + (low + vector @ matrix[1])
+def _exact_product(vector: Floats, matrix: Floats, rest: Floats | None = None) -> Floats:
+    """vector·(matrix + rest), summed in double-double and then rounded."""
+    high, low = core.group_sums([matrix], np.zeros(len(vector), np.int32), 1, None, vector)[:, 0, :-1]
+    product: Floats = high + (low if rest is None else low + vector @ rest)
     return product
 
 

@@ -1,9 +1,11 @@
 """Gradient descent at a fixed rate: the tutorials' steps, each computed from the moments or from the rows."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from linreg.results.fitted import PerTarget
 from linreg.results.model import Model
 from linreg.results.records import History, Penalty
 from linreg.solvers.least_squares import explained_share
-from linreg.solvers.steps import Steps
 from linreg.sources.block import Array, Floats
+
+if TYPE_CHECKING:
+    from linreg.solvers.steps import Steps
 
 # A longer run keeps every k-th loss, and the last.
 HISTORY_POINTS = 100_000

@@ -9,6 +9,7 @@ from linreg.kernels import core
 from linreg.matrix.gradients import gradient_sums
 from linreg.moments.missing import Omitted, usable_rows
 from linreg.moments.products import CrossProducts
+from linreg.solvers.wide import terms_of
 from linreg.sources.arrays import epsilon_of
 from linreg.sources.block import Array, Block, Floats
 from linreg.sources.terms import Terms
@@ -73,63 +74,52 @@ class MomentSteps(Steps):
         return self.gram @ direction + self.l2 * direction
 
 
-class CompleteRows:
-    """The usable rows of a block of numbers, for solvers that do without the moments."""
-
-    def __init__(self, block: Block, intercept: bool) -> None:
-        block, self.omitted = usable_rows(block)
-        if not block.count:
-            CrossProducts.empty(block.schema, self.omitted).terms(intercept)  # says why there are none
-        self.block, self.terms = block, Terms(block.schema, (), intercept)
-        self.rows = block.count if block.frequencies is None else int(block.frequencies.sum(dtype=np.float64))
-        self.targets = [column for piece in block.targets for column in piece.reshape(block.count, -1).T]
-        weights = block.row_weights()
-        self.weights = None if weights is None else weights / weights.max()
-        self.total_weight = float(block.count if self.weights is None else self.weights.sum())
-
-    def mean(self, values: Array) -> Floats:
-        """Down the rows. It is taken about the first row, so that the mean of a constant is that constant."""
-        first = values[0].astype(np.float64)
-        mean: Floats = first + np.average(values - first, axis=0, weights=self.weights)
-        return mean
-
-    def variances(self) -> Floats:
-        centres = [self.mean(y) if self.terms.intercept else np.float64(0) for y in self.targets]
-        return np.array([self.mean((y - centre) ** 2) for y, centre in zip(self.targets, centres, strict=True)])
-
-
 class RowSteps(Steps):
     """A step is one pass over the rows, with no transpose."""
 
     def __init__(self, block: Block, intercept: bool, l2: float, threads: int | None) -> None:
-        self.data = data = CompleteRows(block, intercept)
-        super().__init__(data.terms, data.omitted, l2)
-        self.threads, self.rows = threads, data.rows
-        with np.errstate(all="ignore"):
-            self.variances = data.variances()
-        count, p = data.block.count, len(data.terms.names)
+        block, omitted = usable_rows(block)
+        super().__init__(terms_of(block, omitted, intercept), omitted, l2)
+        count, p, weights = block.count, len(self.terms.names), block.row_weights()
+        self.rows = count if block.frequencies is None else int(block.frequencies.sum(dtype=np.float64))
+        self.features = [self.terms.matrix(block)] if block.categories else block.features
+        self.targets = [column for piece in block.targets for column in piece.reshape(count, -1).T]
+        self.weights = None if weights is None else weights / weights.max()
+        self.total_weight = float(count if self.weights is None else self.weights.sum())
+        self.threads = threads
+        self.variances = np.array([self._variance(y) for y in self.targets])
         self.packed: Array | None = None
         if core.is_small(count, p) or (count + PADDING) * (p + PADDING) <= PACKED_CELLS:
-            design = np.column_stack([*data.block.features, np.ones(count)])[:, : len(self.l2)]
+            design = np.column_stack([*self.features, np.ones(count)])[:, : len(self.l2)]
             self.packed = design.astype(self.dtype if core.is_small(count, p) else np.float64)
-            self.curvature_bound = float(np.einsum("ij,ij->", design, design)) / data.total_weight + l2
+            self.curvature_bound = float(np.einsum("ij,ij->", design, design)) / self.total_weight + l2
 
+    @np.errstate(all="ignore")  # the caller looks for overflow
     def take(self, target: int, parameters: Floats, rate: float, losses: Floats) -> None:
-        data = self.data
-        with np.errstate(all="ignore"):
-            if self.packed is not None:
-                weights = np.ones(len(self.packed)) if data.weights is None else data.weights
-                y, weights, l2 = (v.astype(self.packed.dtype) for v in (data.targets[target], weights, self.l2))
-                core.row_steps(self.packed, y, weights, l2, data.total_weight, rate, self.single, parameters, losses)
-                return
-            for step in range(len(losses)):
-                slope, losses[step] = self._half_gradient(data.targets[target], parameters)
-                parameters[:] = (parameters - 2 * rate * slope).astype(self.dtype, copy=False)
+        y = self.targets[target]
+        if self.packed is not None:
+            weights = np.ones(len(y)) if self.weights is None else self.weights
+            y, weights, l2 = (values.astype(self.packed.dtype) for values in (y, weights, self.l2))
+            core.row_steps(self.packed, y, weights, l2, self.total_weight, rate, self.single, parameters, losses)
+            return
+        for step in range(len(losses)):
+            slope, losses[step] = self._half_gradient(y, parameters)
+            parameters[:] = (parameters - 2 * rate * slope).astype(self.dtype, copy=False)
 
     def curve(self, direction: Floats) -> Floats:
-        return self._half_gradient(np.broadcast_to(0.0, self.data.block.count), direction)[0]
+        return self._half_gradient(np.broadcast_to(0.0, len(self.targets[0])), direction)[0]
 
     def _half_gradient(self, y: Array, parameters: Floats) -> tuple[Floats, float]:
-        data, full = self.data, parameters if self.terms.intercept else np.append(parameters, 0)
-        means = gradient_sums(data.block.features, y, full, data.weights, self.threads) / data.total_weight
+        means = self._means(self.features, y, parameters if self.terms.intercept else np.append(parameters, 0))
         return means[: len(parameters)] + self.l2 * parameters, means[-1]
+
+    def _variance(self, y: Array) -> float:
+        """The loss of the best model with no features, which one step from any start reaches."""
+        level = np.zeros(1)
+        if self.terms.intercept:
+            level += y[0]
+            level -= self._means([], y, level)[0]
+        return float(self._means([], y, level)[1])
+
+    def _means(self, features: list[Array], y: Array, parameters: Floats) -> Floats:
+        return gradient_sums(features, y, parameters, self.weights, self.threads) / self.total_weight
