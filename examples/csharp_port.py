@@ -1,4 +1,4 @@
-"""The C# tutorial's program, line by line on `Matrix`. Each comment is the C# that the next line ports.
+"""The C# tutorial's program, line by line on `Matrix`. A comment gives the C# form of the line below it.
 
 python examples/csharp_port.py [BostonHousing.csv]
 """

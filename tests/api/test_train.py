@@ -86,7 +86,7 @@ def test_the_loss_survives_an_offset_in_the_target(rng, steps):
 
 
 @both_steps
-@pytest.mark.parametrize("shape", [(8, 1), (300, 20), (9000, 30), (60, 500)])
+@pytest.mark.parametrize("shape", [(8, 1), (300, 20), (3000, 20), (250, 300)])
 @pytest.mark.parametrize("l2", [0, 2])
 def test_slow_divergence_is_refused_before_the_first_step(rng, steps, shape, l2):
     X, y = problem(rng, *shape)

@@ -117,7 +117,7 @@ def test_the_shuffle_is_that_of_dotnet(reference_data, order):
     for case in json.loads((reference_data / "dotnet-random.json").read_text()):
         rows = Matrix(np.array([np.arange(506)] * 2).T.copy(order))
         rows.permute_in_place(case["seed"])
-        assert rows.T == [case["row_order_of_506"]] * 2
+        assert [case["row_order_of_506"]] * 2 == rows.T
 
 
 @pytest.mark.parametrize("rows", [0, 1, 2, 1000])

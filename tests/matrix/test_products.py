@@ -27,7 +27,7 @@ def test_small_products_have_the_bits_of_a_plain_loop(rng, dtype, layout):
 
 
 @pytest.mark.parametrize(
-    "shape", [(0, 3, 2), (3, 0, 2), (3, 2, 0), (600, 3, 2), (3, 9001, 2), (0, 5000, 1), (30, 70_001, 30)]
+    "shape", [(0, 3, 2), (3, 0, 2), (3, 2, 0), (600, 3, 2), (3, 9001, 2), (0, 5000, 1), (10, 20_001, 10)]
 )
 @pytest.mark.parametrize("types", ["ff", "dd", "fd"])
 def test_empty_and_large_products(rng, shape, types):

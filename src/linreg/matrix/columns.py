@@ -65,10 +65,11 @@ def _shifted_sums(X: Array, centre: Floats) -> Floats:
 def column_sums(X: Array, csharp: bool) -> Array:
     """With `csharp`, running sums in float32. Otherwise float64 sums, in any order."""
     if csharp:
-        running: Array = np.add.accumulate(X)[-1]
-        return running
-    zeros = np.zeros(X.shape[1])
-    return reduce(lambda span: _shifted_sums(X[span], zeros)[0], row_spans(*X.shape), operator.add)
+        sums: Array = np.add.accumulate(X)[-1]
+    else:
+        zeros = np.zeros(X.shape[1])
+        sums = reduce(lambda span: _shifted_sums(X[span], zeros), row_spans(*X.shape), operator.add)[0]
+    return sums
 
 
 def _float64_statistics(X: Array, single_pass: bool, threads: int | None) -> tuple[Floats, Floats]:

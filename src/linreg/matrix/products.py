@@ -50,4 +50,5 @@ def _long_product(A: Array, B: Array) -> Array:
 
     threads = 1 if rows * columns * FLOAT32_TERMS > BLAS_THREADED_WORK else None
     tasks = spans(len(B), max(4 * SPAN_CELLS // (rows + columns + 1), 4 * FLOAT32_TERMS))
-    return reduce(run, tasks, operator.add, threads).astype(FLOAT32)
+    total: Array = reduce(run, tasks, operator.add, threads)
+    return total.astype(FLOAT32)

@@ -182,23 +182,23 @@ def _rounds(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
 
 def _round(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
     gradient, loss, noise = problem.slope(target, w)
-    objective, squared = loss + problem.l2 @ w**2, gradient @ gradient
+    objective, squared = loss + float(problem.l2 @ w**2), float(gradient @ gradient)
     goal, direction = max(ROUND_SHRINKAGE**2 * squared, noise**2), -gradient
     earlier = np.empty((problem.rank, len(w)))
     for step in range(problem.rank):
         if squared <= goal:
             return
         bend = problem.curve(direction)
-        if not (curvature := direction @ bend) > 0:
+        if not (curvature := float(direction @ bend)) > 0:
             raise _too_correlated()
-        loss, rate = objective - problem.l2 @ w**2, squared / curvature
+        loss, rate = objective - float(problem.l2 @ w**2), squared / curvature
         w += rate * direction
         objective -= rate * squared
         # In exact arithmetic the gradients are orthogonal. Keeping them so keeps the steps few.
         earlier[step] = gradient / np.sqrt(squared)
         gradient = gradient + rate * bend
         gradient -= earlier[: step + 1] @ gradient @ earlier[: step + 1]
-        previous, squared = squared, gradient @ gradient
+        previous, squared = squared, float(gradient @ gradient)
         direction = squared / previous * direction - gradient
         yield max(loss, 0)
 

@@ -71,7 +71,8 @@ class MomentSteps(Steps):
         core.moment_steps(self.gram, *of_target, self.l2, rate, self.single, parameters, losses)
 
     def curve(self, direction: Floats) -> Floats:
-        return self.gram @ direction + self.l2 * direction
+        product: Floats = self.gram @ direction + self.l2 * direction
+        return product
 
 
 class RowSteps(Steps):
