@@ -145,7 +145,7 @@ def test_the_command_has_the_workers_read_the_files(files, options, client):
     remote = run_command(*files, *options, "--scheduler", client.scheduler.address)
     assert remote.returncode == 0, remote.stderr
     found, expected = json.loads(remote.stdout), json.loads(run_command(*files, *options).stdout)
-    assert found["terms"] == [pytest.approx(term, rel=1e-9) for term in expected["terms"]]
+    pd.testing.assert_frame_equal(pd.DataFrame(found["terms"]), pd.DataFrame(expected["terms"]), rtol=1e-9, atol=0)
     assert (found["notes"], found.get("holdout", 0)) == (expected["notes"], pytest.approx(expected.get("holdout", 0)))
 
 
