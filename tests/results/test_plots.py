@@ -39,7 +39,9 @@ def test_names_stay_text_in_the_path(table, tmp_path):
 
 def test_the_loss_curve_needs_no_rows(table, tmp_path):
     model = linreg.train(table, r"$\oops$", learning_rate=0.01, iterations=2000)
-    assert_allclose(panels(model.plot(path=tmp_path / "loss.pdf"))["Training loss"].lines[0].get_ydata(), model.history.loss)
+    assert_allclose(
+        panels(model.plot(path=tmp_path / "loss.pdf"))["Training loss"].lines[0].get_ydata(), model.history.loss
+    )
 
 
 def test_many_rows_are_all_counted_and_the_outlier_shows(rng, tmp_path):

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from linreg.api.checks import as_penalty, warn_of_dropped
 from linreg.errors import InputError
 from linreg.kernels.threads import check_threads
+from linreg.moments.second_pass import require_second_pass
 from linreg.results.model import Model
 from linreg.results.records import Penalty
+from linreg.solvers.least_squares import fit_small_arrays
 from linreg.solvers.routes import fit_source
 from linreg.sources.open import open_rows
 
@@ -47,15 +51,20 @@ def fit(
         features: The columns of a table to use. By default, all that have no other role.
         categorical: Numeric columns of a table to treat as categories, as text columns are.
     """
+    if (
+        type(X) is type(y) is np.ndarray
+        and weights is frequencies is clusters is features is categorical is threads is None
+        and type(l1) is type(l2) is float
+        and (l1, l2, cov, intercept, missing) == (0.0, 0.0, "classical", True, "raise")
+        and (model := fit_small_arrays(X, y))
+    ):
+        return model
     check_threads(threads)
     penalty = as_penalty(l1, l2, standardize)
     robust = None if cov == "classical" and clusters is None else _robust_kind(cov, clusters, penalty)
     source = open_rows(X, y, weights, frequencies, clusters, missing, features, categorical)
-    if robust and not source.rereadable:
-        raise InputError(
-            f"{robust} errors need a second pass over the rows, but this input can be read only once; "
-            "give a file or a list in its place"
-        )
+    if robust:
+        require_second_pass(source, f"{robust} errors")
     model = fit_source(source, bool(intercept), penalty, threads)
     if robust:
         from linreg.solvers.robust import with_robust_errors

@@ -14,6 +14,8 @@ cdef enum:
     TILE_VECTORS = 3
     # Float64 sums run over this many rows before they move into double-double, which bounds their error.
     PLAIN_RUN = 64 * PANEL
+    # So few cells are likely to be in the L2 cache already, and fetching them ahead only costs time.
+    CACHED_CELLS = 32768
     # On repeated values a panel's double-double error grows as the square of its rows. This holds it to 1e-29.
     PRECISE_PANEL = PANEL // 2
 
@@ -55,7 +57,7 @@ cdef Scratch start_pass(Pass* job, const Rows* rows, weights, bint precise):
     job.shift, job.norms, job.zeros = space.data, space.data + stride, space.data + 2 * stride
     job.panel = PairArray(panel, panel + size)
     job.weighted = offset_by(job.panel, 2 * size if panels == 4 else 0)
-    job.ahead.lines = <const char**>(panel + panels * size)
+    job.ahead = Ahead(<const char**>(panel + panels * size), 0, 0)
     return space
 
 
@@ -103,9 +105,9 @@ cdef void choose_shift(Pass* job) noexcept nogil:
 
 
 cdef void pack_plain(Pass* job, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    """panel = √w·(x − shift)"""
+    """panel = √w·(x − shift), with rows of zeros up to a multiple of 4, which a tile may read."""
     cdef double[PANEL] roots
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, strip
     if job.weights:
         for k in range(PANEL):
             roots[k] = 0
@@ -113,6 +115,9 @@ cdef void pack_plain(Pass* job, Py_ssize_t first, Py_ssize_t count) noexcept nog
         for k in range(PANEL // LANES):
             vstore(roots + k * LANES, vsqrt(vload(roots + k * LANES)))
     pack(job.rows, job.width, first, count, job.shift, &roots[0] if job.weights else &ONE_COLUMN[0], job.panel.hi)
+    for k in range(count, round_up(count, 4)):
+        for strip in range(job.stride // LANES):
+            vstore(job.panel.hi + strip * STRIP + k * LANES, vset(0))
 
 
 cdef void pack_precise(Pass* job, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
@@ -146,19 +151,25 @@ cdef inline void plain_tile(
     cdef vec[8][TILE_VECTORS] sums
     cdef vec[TILE_VECTORS] row
     cdef vec value
-    cdef Py_ssize_t i
-    cdef int r, v
-    for r in range(height):
+    cdef Py_ssize_t i = 0
+    # A low tile has too few sums to hide the latency of an add, so successive rows go to sums of their own.
+    cdef int r, v, k, turns = TILE_ROWS // height if height * vectors < 8 else 1
+    for r in range(height * turns):
         for v in range(vectors):
             sums[r][v] = vset(0)
-            prefetch(out + r * stride + v * LANES)
-    for i in range(count):
-        for v in range(vectors):
-            row[v] = vload(right + v * STRIP + i * LANES)
-        for r in range(height):
-            value = vset(left[cell(r) + i * LANES])
+            prefetch(out + r % height * stride + v * LANES)
+    while i < count:
+        for k in range(turns):
             for v in range(vectors):
-                sums[r][v] = vfma(value, row[v], sums[r][v])
+                row[v] = vload(right + v * STRIP + (i + k) * LANES)
+            for r in range(height):
+                value = vset(left[cell(r) + (i + k) * LANES])
+                for v in range(vectors):
+                    sums[k * height + r][v] = vfma(value, row[v], sums[k * height + r][v])
+        i += turns
+    for r in range(height, height * turns):
+        for v in range(vectors):
+            sums[r % height][v] = vadd(sums[r % height][v], sums[r][v])
     for r in range(height):
         for v in range(vectors):
             vstore(out + r * stride + v * LANES, vadd(vload(out + r * stride + v * LANES), sums[r][v]))
@@ -310,7 +321,8 @@ def accumulate(list pieces, Py_ssize_t count, Py_ssize_t features, weights, bint
             else:
                 pack_plain(&job, first, rows)
             first += rows
-            look_ahead(job.rows, first, &job.ahead)
+            if count * q > CACHED_CELLS:
+                look_ahead(job.rows, first, &job.ahead)
             add_panel(&job, rows, precise, sums)
             if first % PLAIN_RUN == 0 or first == count:
                 safe = settle(sums, job.width, job.stride)

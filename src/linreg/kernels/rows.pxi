@@ -208,7 +208,9 @@ cdef void pack_partial(
     if ones_follow:
         offset = vsub(offset, vload(UNIT + MAX_LANES - (width - 1)))
     for i in range(count):
-        row = vload_first_floats(<float*>source, run) if single else vload_first(<double*>source, run)
+        row = vset(0)
+        if run:
+            row = vload_first_floats(<float*>source, run) if single else vload_first(<double*>source, run)
         row = vfma(vset(next_column[i]), next_lane, row)
         vstore(strip + i * LANES, vmul(vsub(row, offset), vset(factors[i])))
         source += stride
@@ -241,7 +243,7 @@ cdef void pack_strip(
             values[j] = ONE_COLUMN
         else:
             values[j] = column_values(&columns[j], first, count, spare[j])
-    if run:
+    if run or width <= 2 < LANES and columns[width - 1].kind == ONES:
         pack_partial(columns, width, first, count, values, shift, factors, strip)
         return
     i = 0

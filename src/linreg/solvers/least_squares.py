@@ -9,17 +9,27 @@ import numpy as np
 from linreg.kernels import core
 from linreg.moments.products import CrossProducts
 from linreg.moments.second_pass import reduce_spans
-from linreg.moments.summarise import TOLERANCE, summarise, summarise_block, worth_trying_float64
+from linreg.moments.summarise import (
+    FEWEST_SPAN_ROWS,
+    TINY_CELLS,
+    TOLERANCE,
+    summarise,
+    summarise_block,
+    worth_trying_float64,
+)
 from linreg.results.geometry import Geometry
 from linreg.results.linear_map import squared_errors
 from linreg.results.model import Model
 from linreg.results.records import Penalty
-from linreg.sources.block import Block, Floats, Source
+from linreg.sources.arrays import FLOAT64, array_schema
+from linreg.sources.block import Array, Block, Floats, Source
 
 # From this many cells, a pass for the residuals alone is worth having in place of one in double-double.
 RESIDUAL_PASS_CELLS = 100_000
 # Up to this many columns, eliminating in double-double takes under a millisecond.
 PRECISE_SOLVE_WIDTH = 200
+# Past this many columns, the arithmetic of a fit outweighs the calls around it.
+SMALL_WIDTH = 32
 # A penalty on a column as given is scaled by the square of the column's scale, and must stay finite.
 SMALLEST_PENALISED_EXPONENT = -300
 
@@ -36,6 +46,26 @@ def fit_least_squares(source: Source, intercept: bool, ridge: Penalty | None, th
             if source.count * solution.products.width >= RESIDUAL_PASS_CELLS:
                 return _with_measured_residuals(solution.model(), source, threads)
     return solve(summarise_block(source, True, threads), intercept, ridge)
+
+
+def fit_small_arrays(X: Array, y: Array) -> Model | None:
+    """The first attempt above, for a plain fit so small that opening a source would add a fifth to its time.
+
+    None for whatever needs more: other shapes or types, bad values, dependent columns or more precision.
+    """
+    if X.ndim != 2 or not X.dtype is y.dtype is FLOAT64:
+        return None
+    rows, width = X.shape
+    if y.shape != (rows,) or not (0 < width <= SMALL_WIDTH and rows <= FEWEST_SPAN_ROWS):
+        return None
+    precise = rows * (width + 1) < TINY_CELLS
+    sums, noise, safe = core.accumulate([X, y], rows, width, None, precise)
+    if not safe:
+        return None
+    products = CrossProducts(array_schema(width, 1, FLOAT64), width + 1, sums, noise, rows)
+    solution = Solution(products, True, None, precise)
+    accurate = solution.coefficient_error <= TOLERANCE and solution.residual_error <= TOLERANCE
+    return solution.model() if accurate and solution.rank == width else None
 
 
 def solve(products: CrossProducts, intercept: bool, ridge: Penalty | None = None) -> Model:

@@ -116,11 +116,10 @@ def open_arrays(
     if y is None:
         block = Block(array_schema(width, 0, X.dtype), rows, [X], [])
     else:
-        flat = type(y) is np.ndarray and y.dtype is FLOAT64 and y.ndim == 1
-        y = y if flat else as_columns(y, "y")
+        y = as_columns(y, "y")
         if len(y) != rows:
             raise InputError(f"X has {rows} rows, but y has {len(y)}")
-        block = Block(array_schema(width, 1 if flat else y.shape[1], X.dtype), rows, [X], [y])
+        block = Block(array_schema(width, y.shape[1], X.dtype), rows, [X], [y])
     if weights is not None:
         block.weights = one_per_row(as_numbers(weights, "weights"), "weights", rows)
     if frequencies is not None:
