@@ -28,6 +28,9 @@ class Chunks:
         self.pieces = [block.select(slice(first, first + size)) for first in range(0, block.count, size)]
         self.pieces.insert(0, block.select(slice(0, 0)))
 
+    def numbered(self):
+        return self
+
     def blocks(self):
         self.passes += 1
         return iter(self.pieces)

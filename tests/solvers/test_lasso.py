@@ -21,7 +21,8 @@ def assert_exact(model, X, y, weights=None):
     total, centred = gram[0][0], model.terms.intercept
     C = [[(row[j] - centred * row[0] * gram[0][j] / total) / total for j in range(1, p + 2)] for row in gram[1:]]
     scale = [_root(C[j][j]) for j in range(p)]
-    bound = [Fraction(penalty.l1) / 2 * Fraction(size if penalty.standardize else 1) for size in scale]
+    roots = [(Fraction(size) + C[j][j] / Fraction(size)) / 2 for j, size in enumerate(scale)]  # to 32 digits
+    bound = [Fraction(penalty.l1) / 2 * (root if penalty.standardize else 1) for root in roots]
     for j in range(p):
         C[j][j] += Fraction(penalty.l2) * (C[j][j] if penalty.standardize else 1)
     support, signs = np.flatnonzero(model.coef), np.sign(model.coef).astype(int).tolist()
@@ -57,6 +58,20 @@ def test_matches_exact_arithmetic(seed):
     options = {"l1": 10 ** rng.uniform(-9, 0), "l2": rng.choice([0, 0, 1e-8, 0.1]), "standardize": seed % 5 > 0}
     assert_exact(fit(X, y, weights=weights, intercept=intercept, **options), X, y, weights)
     assert_exact(Moments(X, y, weights=weights).fit(intercept=intercept, **options), X, y, weights)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_tiny_penalties_on_condition_numbers_up_to_1e9(seed):
+    rng = np.random.default_rng(seed)
+    X = (
+        rng.normal(size=(30, 5))
+        * np.geomspace(1, 10.0 ** -(8 + seed % 2), 5)
+        @ np.linalg.qr(rng.normal(size=(5, 5)))[0]
+    )
+    y = X @ rng.normal(size=5) + rng.normal(size=30) * rng.choice([1, 1e-6])
+    model = fit(X, y, l1=10 ** rng.uniform(-14, -2), intercept=seed % 3 > 0, standardize=seed % 5 > 0)
+    assert_exact(model, X, y)
+    assert model.r2 == pytest.approx(1 - model.mse(X, y) / np.mean((y - y.mean() * (seed % 3 > 0)) ** 2), abs=1e-6)
 
 
 @pytest.mark.parametrize("gap", [1e-2, 1e-5, 1e-8, 1e-11])

@@ -18,6 +18,8 @@ from linreg.sources.block import Floats, Source
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-3
 # A ridge penalty this many times a direction's variance leaves nothing of it that matters.
 FLATTENING = 1e3
+# A held-out error that no penalty is chosen with, and whose square is finite.
+HOPELESS = 1e150
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ def _default_penalties(whole: Problem, l1_ratio: float, count: int) -> Floats:
 
 def _score(pair: Pair, l1: Floats, l2: Floats, unit: float) -> tuple[Floats, float]:
     training, held = pair()
-    return held.errors(training.path(l1, l2), unit).mean(axis=1), held.weight
+    fits = training.path(l1, l2)
+    with np.errstate(over="ignore", invalid="ignore"):  # a held-out row may lie any distance from the others
+        return np.fmin(held.errors(fits, unit).mean(axis=1), HOPELESS), held.weight
 
 
 def _fold_curve(scores: list[tuple[Floats, float]]) -> tuple[Floats, Floats]:

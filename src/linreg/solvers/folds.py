@@ -103,7 +103,7 @@ def run_folds(tasks: Sequence[Callable[[], Result]], whole: Problem, thread_coun
     available = thread_count or threads.available_threads()
     workers = 1
     if whole.width >= THREADED_WIDTH:
-        workers = min(available, len(tasks), CELLS_AT_ONCE // (whole.width * min(whole.width, whole.rows)) or 1)
+        workers = min(available, len(tasks), CELLS_AT_ONCE // (whole.width * whole.stored_rows) or 1)
     with threads.blas_threads(available // workers if workers > 1 else None):
         results: list[Result] = threads.reduce(lambda task: [task()], tasks, iadd, workers)
     return results

@@ -5,26 +5,26 @@ The objective is then ½·‖ỹ − Zβ‖² + ½·Σ ridgeⱼ·βⱼ² + Σ th
 """
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from linreg.errors import ConvergenceError
-from linreg.kernels import core
 from linreg.moments.missing import Omitted
 from linreg.moments.products import CrossProducts
-from linreg.moments.summarise import TOLERANCE
 from linreg.results.model import Model
 from linreg.results.records import Penalty
 from linreg.solvers.least_squares import explained_share
-from linreg.sources.arrays import EPSILON
+from linreg.solvers.refine import Refinement, slack
+from linreg.solvers.screening import beyond_gram
 from linreg.sources.block import Array, Floats
 from linreg.sources.terms import Terms
 
 # A penalty that holds any coefficient at 0, and is still finite after arithmetic.
 PROHIBITIVE = 1e200
-# As in `kernels/lasso.pxi`: what an optimality condition may miss by, per unit of 1 + ‖β‖₁.
-GRAM_ROUNDING = 2.0**-48
+# A coefficient of a column with less spread than this would overflow, so the column counts as constant.
+SMALLEST_SPREAD = 1e-300
 
 
 class Fits(NamedTuple):
@@ -37,6 +37,8 @@ class Fits(NamedTuple):
 class Problem(ABC):
     correlations: Floats
     """Zᵀỹ, with a row for each target."""
+    stored_rows: int
+    """The rows of the matrix that stands for Z: its own, or those of its Gram matrix."""
 
     def __init__(
         self,
@@ -54,7 +56,7 @@ class Problem(ABC):
         self.centre, self.spread, self.scale = centre, spread, np.where(spread > 0, spread, 1)
         # As in `kernels/eliminate.pxi`: each column's input rounding, here relative to its spread.
         self.rounding = 2 * np.array(terms.epsilon) * np.hypot(1, centre[:p] / self.scale[:p])
-        self.varies = (spread[:p] > 0) & (self.rounding < 1)
+        self.varies = (spread[:p] > SMALLEST_SPREAD) & (self.rounding < 1)
         # The spread of each column as the penalty sees it.
         self.sizes = np.ones(p) if standardize else np.where(self.varies, spread[:p], 1)
         self.passes = 0
@@ -80,8 +82,8 @@ class Problem(ABC):
         """The sums of `solvers/leave_one_out.py` over all the rows."""
 
     @abstractmethod
-    def moments(self, columns: Array, precise: bool) -> CrossProducts:
-        """The moments of some terms and then one target, numbered as in `spread`."""
+    def moments(self, target: int, columns: Array, precise: bool) -> CrossProducts:
+        """The moments of some terms and then one target."""
 
     @abstractmethod
     def least_squares(self, ridge: Penalty | None) -> Model:
@@ -94,12 +96,23 @@ class Problem(ABC):
     def model(self, penalty: Penalty | None) -> Model:
         if penalty is None or not penalty.l1:
             return self.least_squares(penalty)
-        standard = np.zeros((1, *self.correlations.shape))
-        for target in range(len(self.correlations) if self.width else 0):
-            thresholds, ridge = self.penalties(np.array([penalty.l1]), np.array([penalty.l2]), target)
-            found = self.lasso_path(target, thresholds, ridge)[0]
-            standard[0, target] = self.refined(found, target, thresholds[0], ridge[0])
-        return self.as_model(self.unscaled(standard), penalty)
+        standard, unexplained = zip(
+            *(self._lasso(penalty, target) for target in range(len(self.correlations))), strict=True
+        )
+        return self.as_model(self.unscaled(np.array([standard])), np.array(unexplained), penalty)
+
+    def _lasso(self, penalty: Penalty, target: int) -> tuple[Floats, float]:
+        """β, and the share of the target that it leaves."""
+        if not self.varies.any():
+            return np.zeros(self.width), 1.0
+        thresholds, ridge = self.penalties(np.array([penalty.l1]), np.array([penalty.l2]), target)
+        found = self.lasso_path(target, thresholds, ridge)[0]
+        if self.spread[self.width + target] and not beyond_gram(found, self.stored_rows):
+            moments, gradient = partial(self.moments, target), partial(self.gradient, target=target)
+            refinement = Refinement(moments, gradient, thresholds[0], ridge[0], penalty, self.terms.intercept)
+            if better := refinement.improve(found):
+                return better
+        return found, self.mean_squares(found[None, None], np.ones(len(self.correlations)))[0, target]
 
     def path(self, l1: Floats, l2: Floats) -> Fits:
         """The fits for falling penalties."""
@@ -133,7 +146,7 @@ class Problem(ABC):
             (thresholds,), (ridge,) = self.penalties(np.array([penalty.l1]), np.array([penalty.l2]), target)
             gradient = self.gradient(beta, target) - ridge * beta
             # The residual, shrunk until it is feasible, is a point of the dual.
-            over = np.abs(gradient) > thresholds + GRAM_ROUNDING * (1 + np.abs(beta).sum())
+            over = np.abs(gradient) > thresholds + slack(beta)
             shrink = np.min(thresholds[over] / np.abs(gradient[over]), initial=1)
             gap = (1 - shrink) ** 2 * (squares[target] + ridge @ beta**2)
             gaps.append(max(gap + 2 * (thresholds @ np.abs(beta) - shrink * gradient @ beta), 0))
@@ -147,40 +160,13 @@ class Problem(ABC):
         thresholds[:, ~self.varies] = PROHIBITIVE
         return np.minimum(thresholds, PROHIBITIVE, out=thresholds), np.minimum(ridge, PROHIBITIVE, out=ridge)
 
-    def refined(self, standard: Floats, target: int, thresholds: Floats, ridge: Floats) -> Floats:
-        """A lasso solution with the digits that a float64 Gram matrix loses on correlated columns.
-
-        Given its signs it is a least-squares problem, which elimination solves in double-double if need be.
-        """
-        support = np.flatnonzero(standard)
-        k, signs = len(support), np.sign(standard[support])
-        if not k:
-            return standard
-        for precise in False, True:
-            products = self.moments(np.append(support, self.width + target), precise)
-            norms = np.sqrt(products.squares(centred=self.terms.intercept))
-            sums = products.sums.copy()
-            _subtract_exactly(sums[:, k, :k], thresholds[support] * signs * norms[:k] * norms[k])
-            diagonal = ridge[support] * norms[:k] ** 2
-            table, _, error, _ = core.eliminate(
-                sums, products.noise, k + 1, (EPSILON,) * k, self.terms.intercept, diagonal, precise
-            )
-            if error <= TOLERANCE:
-                break
-        better = np.zeros_like(standard)
-        better[support] = table[k, :k] * norms[:k] / norms[k]
-        excess = (np.abs(self.gradient(better, target)) - thresholds)[standard == 0]
-        optimal = excess.max(initial=0) <= 2 * GRAM_ROUNDING * (1 + np.abs(better).sum())
-        return better if optimal and (better[support] * signs > 0).all() else standard
-
     def unscaled(self, standard: Floats) -> Fits:
         p = self.width
         coef = standard * self.spread[p:, None] / self.scale[:p]
         return Fits(coef, self.centre[p:] - coef @ self.centre[:p])
 
-    def as_model(self, fits: Fits, penalty: Penalty) -> Model:
-        p = self.width
-        r2 = explained_share(self.errors(fits, self.scale[p:])[0], np.sign(self.spread[p:]))
+    def as_model(self, fits: Fits, unexplained: Floats, penalty: Penalty) -> Model:
+        r2 = explained_share(unexplained, np.sign(self.spread[self.width :]))
         targets = 0 if len(self.correlations) == 1 else slice(None)
         dropped = tuple(self.terms.names[j] for j in np.flatnonzero(~self.varies))
         coef, intercept = fits.coef[0, targets], fits.intercept[0, targets]
@@ -203,11 +189,3 @@ def shares(singular: Floats, l2: Floats) -> tuple[Floats, Floats]:
     roots = np.where(roots > 0, roots, 1e-50 * np.min(singular[singular > 0], initial=1))
     lengths = np.hypot(singular, roots)
     return (singular / lengths) ** 2, (roots / lengths) ** 2
-
-
-def _subtract_exactly(pairs: Floats, values: Floats) -> None:
-    """pairs −= values in place, where pairs[0] and pairs[1] are the hi and lo parts (Knuth's two-sum)."""
-    total = pairs[0] - values
-    part = total - pairs[0]
-    pairs[1] += (pairs[0] - (total - part)) - (values + part)
-    pairs[0] = total

@@ -7,7 +7,7 @@ elastic net may keep far more columns than there are rows; it then moves to Newt
 import numpy as np
 
 from linreg.kernels import core
-from linreg.solvers.problem import GRAM_ROUNDING
+from linreg.solvers.refine import slack
 from linreg.sources.block import Array, Floats
 
 # The working set may double in a round, and gain at least this many columns.
@@ -16,6 +16,13 @@ FEWEST_ADDED = 64
 FEWEST_FOR_NEWTON = 400
 # A cold start takes about 20. Each step lowers the objective, so only rounding can use them all.
 NEWTON_STEPS = 500
+# Enough to reach the last bit of a step's length.
+BISECTIONS = 60
+
+
+def beyond_gram(coef: Floats, rows: int) -> bool:
+    """Whether too many terms are nonzero to form their Gram matrix. Only a ridge penalty keeps so many."""
+    return int(np.count_nonzero(coef)) > max(2 * rows, FEWEST_FOR_NEWTON)
 
 
 class Screening:
@@ -35,10 +42,9 @@ class Screening:
         bar = thresholds if self.thresholds is None else 2 * thresholds - self.thresholds
         self.thresholds, passes = thresholds, 0
         while True:
-            nonzero = int(np.count_nonzero(self.coef))
-            if nonzero > max(2 * len(self.target), FEWEST_FOR_NEWTON) and ridge.min() > 0:
+            if beyond_gram(self.coef, len(self.target)) and ridge.min() > 0:
                 return self._newton(thresholds, ridge)
-            added = self._outsiders_over(bar, max(nonzero, FEWEST_ADDED))
+            added = self._outsiders_over(bar, max(int(np.count_nonzero(self.coef)), FEWEST_ADDED))
             if not len(added) and (passes or not len(self.working)):
                 return passes or 1
             self._add(added)
@@ -50,7 +56,7 @@ class Screening:
             self.coef[working] = self.working_coef[:size]
             self.residual = self.target - self.working_coef[:size] @ self.gathered[:size]
             self.gradient = self.residual @ self.columns
-            bar = thresholds + GRAM_ROUNDING * (1 + np.abs(self.working_coef).sum())
+            bar = thresholds + slack(self.working_coef)
 
     def _outsiders_over(self, bar: Floats, most: int) -> Array:
         excess = np.abs(self.gradient) - bar
@@ -90,7 +96,7 @@ class Screening:
         for steps in range(1, NEWTON_STEPS):
             coef = coef_at(0)
             miss = self.target - residual - columns @ coef
-            if np.linalg.norm(miss) <= GRAM_ROUNDING * (1 + np.abs(coef).sum()):
+            if np.linalg.norm(miss) <= slack(coef):
                 self.coef, self.residual, self.gradient = coef, residual, residual @ columns
                 self.working = self.working[:0]
                 self._reserve(0)
@@ -98,10 +104,13 @@ class Screening:
             active = np.flatnonzero(coef)
             scaled = columns.T[active] / np.sqrt(ridge[active, None])
             step = np.linalg.solve(scaled.T @ scaled + np.eye(len(miss)), miss)
-            change, length = step @ columns, 1.0
-            # Halve the step until the slope along it has risen by little more than it takes to reach 0.
-            while length * (step @ step) + change @ (coef_at(length * change) - coef) > 1.5 * (step @ miss) > 0:
-                if (length := length / 2) < GRAM_ROUNDING:
+            change, short, length, long, slope = step @ columns, 0.0, 1.0, 1.0, step @ miss
+            # Bisect until the slope along the step is near 0, which it is at once if no column changes sides.
+            for _ in range(BISECTIONS):
+                rise = length * (step @ step) + change @ (coef_at(length * change) - coef)
+                if rise <= 1.1 * slope and (rise >= 0.9 * slope or length == 1):
                     break
+                short, long = (length, long) if rise < slope else (short, length)
+                length = (short + long) / 2
             residual, above, below = residual + length * step, above + length * change, below + length * change
         return 0

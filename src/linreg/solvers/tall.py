@@ -40,7 +40,7 @@ class Tall(Problem):
         super().__init__(terms, standardize, centre, spread, products.rows, weight, products.omitted)
         norms[norms == 0] = np.inf
         scaled = arranged.matrix(centred=terms.intercept)[:, :p] / np.outer(norms, norms[:p])
-        self.gram, self.correlations = scaled[:p], scaled[p:]
+        self.gram, self.correlations, self.stored_rows = scaled[:p], scaled[p:], p
 
     def gradient(self, standard: Floats, target: int) -> Floats:
         gradient: Floats = self.correlations[target] - self.gram @ standard
@@ -91,8 +91,9 @@ class Tall(Problem):
             basis[used] = basis[used] @ turn + null @ sharing
         return basis, singular
 
-    def moments(self, columns: Array, precise: bool) -> CrossProducts:
-        return (self._precise.arranged(self.terms) if precise else self.arranged).take(columns)
+    def moments(self, target: int, columns: Array, precise: bool) -> CrossProducts:
+        products = self._precise.arranged(self.terms) if precise else self.arranged
+        return products.take(np.append(columns, self.width + target))
 
     @cached_property
     def _precise(self) -> CrossProducts:

@@ -15,7 +15,7 @@ from linreg.solvers.dual import CHUNK_COLUMNS, Dual
 from linreg.solvers.least_squares import Solution
 from linreg.solvers.leave_one_out import LeaveOneOut
 from linreg.solvers.problem import Fits, Problem, shares
-from linreg.solvers.screening import FEWEST_FOR_NEWTON, Screening
+from linreg.solvers.screening import Screening
 from linreg.sources.block import Array, Block, Floats, Schema
 from linreg.sources.terms import Terms, sort_levels
 
@@ -36,7 +36,7 @@ def terms_of(block: Block, omitted: Omitted, intercept: bool) -> Terms:
 class Wide(Problem):
     def __init__(self, block: Block, omitted: Omitted, terms: Terms, standardize: bool, threads: int | None) -> None:
         """Every row of `block` must be usable."""
-        self.block, self.threads = block, threads
+        self.block, self.stored_rows, self.threads = block, block.count, threads
         whole = len(block.features) == 1 and block.features[0].ndim == 2 and not block.categories
         self.X = block.features[0] if whole else terms.matrix(block)
         self.y = np.column_stack(block.targets).astype(np.float64)
@@ -68,11 +68,6 @@ class Wide(Problem):
             path[i] = solver.coef
         return path
 
-    def refined(self, standard: Floats, target: int, thresholds: Floats, ridge: Floats) -> Floats:
-        if np.count_nonzero(standard) > max(2 * self.block.count, FEWEST_FOR_NEWTON):
-            return standard  # only a large ridge keeps so many columns, and it bounds the condition number
-        return super().refined(standard, target, thresholds, ridge)
-
     @cached_property
     def dual(self) -> Dual:
         return Dual(self.columns, self.sizes * self.varies, self.roots, self.terms.intercept)
@@ -99,8 +94,8 @@ class Wide(Problem):
         coef = np.array([[spectrum.exact(self.X, y, self.centre[:p], self.scale[:p], l2) for y in self.y.T]])
         return Fits(coef, self.centre[p:] - coef @ self.centre[:p])
 
-    def moments(self, columns: Array, precise: bool) -> CrossProducts:
-        return self._summarise(columns[:-1], self.y[:, columns[-1:] - self.width], precise)
+    def moments(self, target: int, columns: Array, precise: bool) -> CrossProducts:
+        return self._summarise(columns, self.y[:, [target]], precise)
 
     def _summarise(self, columns: Array, y: Floats, precise: bool) -> CrossProducts:
         names, epsilon = (tuple(values[j] for j in columns) for values in (self.terms.names, self.terms.epsilon))
@@ -110,7 +105,8 @@ class Wide(Problem):
 
     def least_squares(self, ridge: Penalty | None) -> Model:
         if ridge is not None:
-            return self.as_model(self._ridge(ridge.l2), ridge)
+            fits = self._ridge(ridge.l2)
+            return self.as_model(fits, self.errors(fits, self.scale[self.width :])[0], ridge)
         columns, solution = self._earliest_independent()
         model, names = solution.model(), self.terms.names
         coef = np.zeros((*model.coef.shape[:-1], self.width))
