@@ -1,11 +1,11 @@
 """The accuracy promise: NIST's certified values, and seeded problems against rational arithmetic."""
 
 import pickle
-import re
 
 import numpy as np
 import pytest
 from exact import exact_fit, relative_error
+from nist import digits, read_linear_set
 
 from linreg import Moments, fit
 
@@ -27,18 +27,9 @@ NIST_CEILINGS = {
 }
 
 
-def digits(found, certified):
-    return -np.log10(max(np.abs(found / certified - 1).max(), 1e-15))
-
-
 @pytest.mark.parametrize("name", NIST_CEILINGS)
 def test_nist(name, reference_data):
-    lines = (reference_data / "nist" / "linear" / f"{name}.dat").read_text().splitlines()
-    certified = np.array([line.split()[1:] for line in lines[:60] if re.match(r"\s*B\d+\s", line)], float)
-    data, intercept = np.loadtxt(lines[60:]), not name.startswith("NoInt")
-    y, X = data[:, 0], data[:, 1:]
-    if X.shape[1] == 1:
-        X = np.column_stack([X[:, 0] ** k for k in range(1, len(certified) + 1 - intercept)])
+    X, y, intercept, certified = read_linear_set(reference_data / "nist" / "linear" / f"{name}.dat")
     found = fit(X, y, intercept=intercept).inference()
     coefficient_ceiling, stderr_ceiling = NIST_CEILINGS[name]
     assert digits(found.estimate, certified[:, 0]) >= coefficient_ceiling - 0.5
