@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import linreg
 from linreg import InputError, fit, fit_cv
+from linreg.cli import boston
 
 ROW_PANELS = ["Predicted against actual", "Residuals", "Normal Q-Q"]
 
@@ -66,3 +67,10 @@ def test_what_cannot_be_drawn_is_refused(table):
     for arguments, message in ({}, "pass X and y"), ({"X": table, "path": "a.txt"}, "must end in"):
         with pytest.raises(InputError, match=message):
             model.plot(**arguments)
+
+
+def test_the_tutorial_draws_its_run(tmp_path, capsys):
+    assert boston.main(["--recipe", "ridge", "--plot", str(tmp_path / "run.svg")]) == 0
+    assert "Training loss" in (tmp_path / "run.svg").read_text(encoding="utf-8")
+    assert boston.main(["--repeats", "3", "--plot", str(tmp_path / "run.svg")]) == 2
+    assert "does not go with --repeats" in capsys.readouterr().err

@@ -13,7 +13,7 @@ import numpy as np
 from linreg import InputError, Matrix
 from linreg.api.train import STEPS
 from linreg.cli.recipes import RECIPES, Outcome, Recipe, load, run
-from linreg.cli.terminal import Parser, run_command, yellow
+from linreg.cli.terminal import Parser, UsageError, check_outputs, run_command, yellow
 from linreg.kernels import SIMD
 from linreg.solvers.descent import Progress
 
@@ -43,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     setting("scale-by", "the rows that give them", choices=("all", "train"))
     parser.add_argument("--data", metavar="FILE", help="another table of numbers, with the target last")
     parser.add_argument("--repeats", type=int, metavar="N", help="show the spread of both losses over N splits")
+    parser.add_argument("--plot", metavar="IMAGE", help="draw the loss and the test rows, as .png, .svg or .pdf")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     return parser
 
@@ -57,6 +58,8 @@ def _command(options: argparse.Namespace) -> None:
         recipe = replace(recipe, steps="auto")
     given = {name: value for name, value in vars(options).items() if value is not None}
     recipe = replace(recipe, **{name: given[name] for name in asdict(recipe) if name in given})
+    if options.plot:
+        _check_plot(options)
     table, start = load(options.data, recipe.dtype), time.perf_counter()
     if options.repeats is not None:
         figures = _spread(recipe, table, options.repeats)
@@ -67,10 +70,21 @@ def _command(options: argparse.Namespace) -> None:
         figures = _figures(outcome)
         lines = _csharp_lines(outcome) if recipe.name == "csharp" else _ridge_lines(recipe, outcome)
     seconds = time.perf_counter() - start
+    if options.plot:
+        outcome.model.plot(outcome.features, outcome.actual, path=options.plot)
     settings = asdict(recipe)
     document = {"recipe": settings.pop("name"), **settings, **figures}
     print(json.dumps(document, indent=2, allow_nan=False) if options.json else "\n".join(lines), flush=True)
     print(f"Took {seconds * 1000:,.1f} ms on the {SIMD} kernels.", file=sys.stderr)
+
+
+def _check_plot(options: argparse.Namespace) -> None:
+    from linreg.results.plots import check_destination
+
+    if options.repeats is not None:
+        raise UsageError("--plot draws one run, so it does not go with --repeats")
+    check_destination(options.plot)
+    check_outputs([options.plot], [options.data] if options.data else [])
 
 
 def _figures(outcome: Outcome) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from typing import Any
 
 from linreg import Model, Table, fit, fit_cv, load
 from linreg.cli.passes import Holdout, with_progress
-from linreg.cli.terminal import UsageError
-from linreg.errors import FileError
+from linreg.cli.terminal import UsageError, check_outputs
 from linreg.moments.second_pass import require_second_pass
 from linreg.output import replacing
 from linreg.sources.block import Source
@@ -25,7 +24,7 @@ SEARCH_OPTIONS = ("folds", "l1_ratio", "penalties", "rule")
 
 def run_fit(options: Namespace) -> None:
     method, settings = _choose_method(options)
-    _check_outputs([options.save, options.plot], options.files)
+    check_outputs([options.save, options.plot], options.files)
     if options.plot:
         from linreg.results.plots import check_destination
 
@@ -73,7 +72,7 @@ def run_predict(options: Namespace) -> None:
     if options.weights and options.interval != "prediction":
         raise UsageError("--weights matters only to --interval prediction")
     output = None if options.output == STANDARD_INPUT else options.output
-    _check_outputs([output], [options.model, *options.files])
+    check_outputs([output], [options.model, *options.files])
     model = load(options.model)
     files = Files(_table(options), Request([], weights=options.weights, like=model.terms.schema))
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
@@ -107,25 +106,6 @@ def _table(options: Namespace) -> Table:
         raise UsageError("standard input can be read only once")
     names = ("separator", "decimal", "thousands", "encoding", "sheet", "header")
     return Table(options.files, ignore=options.ignore or (), **{name: getattr(options, name) for name in names})
-
-
-def _check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
-    """Refuse, before any long work, an output that cannot be written or that would replace an input."""
-    paths = [path for path in outputs if path]
-    if len(set(map(os.path.realpath, paths))) < len(paths):
-        raise UsageError(f"two outputs are both {paths[0]}; give each its own name")
-    for path in paths:
-        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
-            raise FileError(f"cannot write {path}: it is a folder, or its folder does not exist")
-        if os.path.isfile(path) and any(_is_same_file(path, source) for source in inputs):
-            raise UsageError(f"{path} is an input, and writing would replace it; choose another name")
-
-
-def _is_same_file(path: str, source: str) -> bool:
-    try:
-        return os.path.samestat(os.stat(path), os.stat(sys.stdin.fileno() if source == STANDARD_INPUT else source))
-    except OSError:
-        return False
 
 
 def _print_json(document: dict[str, Any]) -> None:

@@ -39,8 +39,9 @@ class Outcome(NamedTuple):
     train_mse: float
     test_mse: float
     predicted: Matrix
-    """For the test rows, as is `actual`."""
+    """For the test rows, as are `actual` and `features`."""
     actual: Matrix
+    features: Matrix
 
 
 def bundled_table() -> Path:
@@ -102,4 +103,4 @@ def run(recipe: Recipe, table: Matrix, on_report: Callable[[Progress], object] |
         losses = ((y - fitted) ** 2).mean(), ((actual - predicted) ** 2).mean()
     if not np.isfinite(losses).all():
         raise InputError(f"the loss is no longer a number: the errors are too large for {recipe.dtype}")
-    return Outcome(model, *losses, predicted, actual)
+    return Outcome(model, *losses, predicted, actual, X_test)

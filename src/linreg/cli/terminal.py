@@ -10,8 +10,9 @@ import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
-from linreg.errors import LinregError, LinregWarning
+from linreg.errors import FileError, LinregError, LinregWarning
 from linreg.output import plain_text
+from linreg.tables.table import STANDARD_INPUT
 
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -74,3 +75,22 @@ def run_command(name: str, command: Callable[[], None]) -> int:
 def _discard_output() -> None:
     """Python would otherwise try to flush it again at exit, and complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
+    """Refuse, before any long work, an output that cannot be written or that would replace an input."""
+    paths = [path for path in outputs if path]
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise UsageError(f"two outputs are both {paths[0]}; give each its own name")
+    for path in paths:
+        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
+            raise FileError(f"cannot write {path}: it is a folder, or its folder does not exist")
+        if os.path.isfile(path) and any(_is_same_file(path, source) for source in inputs):
+            raise UsageError(f"{path} is an input, and writing would replace it; choose another name")
+
+
+def _is_same_file(path: str, source: str) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.stat(sys.stdin.fileno() if source == STANDARD_INPUT else source))
+    except OSError:
+        return False
