@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from linreg import FileError, InputError, LinregError, fit, load
+from linreg import FileError, InputError, LinregError, fit, fit_cv, load, train
 from linreg.limits import MAX_MODEL_FILE_BYTES
 from linreg.results.model_file import _checksum
 
@@ -36,6 +36,9 @@ FITS = {
     "leverage 1": lambda X, y: fit(X * [1, 1, 0] + np.eye(30, 3, 2), y, cov="HC3"),
     "all dropped": lambda X, y: fit(0 * X, y),
     "nothing left": lambda X, y: fit(0 * X, y, intercept=False, cov="HC0"),
+    "path": lambda X, y: fit_cv(X, np.column_stack([y, X[:, 0]]), penalties=5),
+    "trained": lambda X, y: train(X[:, :1].astype("f4").repeat(3, 1), y, learning_rate=0.01, iterations=9),
+    "converged": train,
     "no freedom": lambda X, y: fit(X[:4], y[:4], cov="HC1"),
 }
 
@@ -48,7 +51,7 @@ def test_a_saved_or_pickled_model_is_the_same(kind, rows, tmp_path):
     for restored in load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
         assert (str(restored), restored.to_dict()) == (str(model), model.to_dict())
         assert_array_equal(restored.predict(X), predictions)
-        if model.penalty is None:
+        if model.geometry is not None:
             assert_array_equal(restored.intervals(X), model.intervals(X))
 
 

@@ -154,8 +154,9 @@ def _assemble(contents: _Contents) -> Fitted:
     elif contents.penalty is None and contents.history is None:
         raise ValueError("it does not say how it was fitted")
     if contents.path is not None:
-        count = contents.path.penalties.size
-        _expect(contents.path, penalties=(count,), cv_mse=(count,), cv_stderr=(count,))
+        count, targets = contents.path.penalties.size, (k,) if k > 1 else ()
+        _expect(contents.path, penalties=(count,), cv_mse=(count,), cv_stderr=(count,), spread=(p,))
+        _expect(contents.path, coef=(count, *targets, p), intercept=(count, *targets))
         if contents.path.chosen >= count:
             raise ValueError("its chosen penalty is not on its path")
     dtype: Any = np.float32 if contents.single_precision else np.float64

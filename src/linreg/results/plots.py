@@ -189,15 +189,15 @@ def _penalty_axis(path: PenaltyPath, axes: Axes) -> None:
 
 
 def _coefficient_path(path: PenaltyPath, names: tuple[str, ...], target: int, axes: Axes) -> None:
-    coef = path.coef if path.coef.ndim == 2 else path.coef[:, target]
+    coef = (path.coef if path.coef.ndim == 2 else path.coef[:, target]) * path.spread
     largest = np.argsort(-np.abs(coef).max(axis=0))[:DRAWN_PATHS]
     if len(largest) > NAMED_PATHS:
         axes.plot(path.penalties, coef[:, largest[NAMED_PATHS:]], color="#bbbbbb", linewidth=0.7)
     lines = axes.plot(path.penalties, coef[:, largest[:NAMED_PATHS]])
     # The leading space keeps a name that starts with an underscore in the legend.
-    axes.legend(lines, [f" {_label(names[j])}" for j in largest[:NAMED_PATHS]], fontsize="small")
+    axes.legend(lines, [f" {_label(names[j])}" for j in largest[:NAMED_PATHS]], fontsize="small", frameon=True)
     _penalty_axis(path, axes)
-    axes.set(title="Penalty path", ylabel="Coefficient")
+    axes.set(title="Penalty path", ylabel="Coefficient × deviation of its term")
 
 
 def _cv_curve(path: PenaltyPath, axes: Axes) -> None:

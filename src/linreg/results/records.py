@@ -37,3 +37,5 @@ class PenaltyPath:
     chosen: int
     """The index of the model's own penalty."""
     l1_ratio: float
+    spread: Floats
+    """The deviation of each term, which makes the coefficients comparable."""

@@ -55,7 +55,8 @@ def cross_validate(source: Source, search: Search, intercept: bool, standardize:
     if model.coef.ndim == 1:
         coef, intercepts = coef[:, 0], intercepts[:, 0]
     with np.errstate(over="ignore"):
-        path = PenaltyPath(penalties, coef, intercepts, mse * unit * unit, stderr * unit * unit, chosen, ratio)
+        mse, stderr = mse * unit * unit, stderr * unit * unit
+    path = PenaltyPath(penalties, coef, intercepts, mse, stderr, chosen, ratio, whole.spread[: whole.width])
     return replace(model, path=path)
 
 
