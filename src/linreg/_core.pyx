@@ -255,23 +255,34 @@ cdef inline void sweep_rows(
         i += LANES
 
 
-cdef inline void sweep_column(const Column* column, Sweep at, bint summing) noexcept nogil:
-    """One column of any type and stride, with vectors down the rows."""
-    cdef double[GRADIENT_ROWS] spare
-    cdef const double* values = column_values(column, at.first, at.count, spare)
-    cdef const char* ahead = column.data + (at.first + at.count) * column.stride
-    cdef vec coef = vset(at.coef[0]), total = vset(0), cells
+cdef inline void sweep_values(
+    const floating* values, const char* ahead, Py_ssize_t stride, Sweep at, bint summing
+) noexcept nogil:
+    """The block's part of one column, in whole vectors down the rows."""
+    cdef vec coef = vset(at.coef[0]), total = vset(0), other = vset(0), cells
     cdef Py_ssize_t i = 0
     while i < at.count:
-        cells = vload(values + i)
-        if summing:
-            total = vfma(cells, vload(at.errors + i), total)
+        cells = load(values + i, LANES)
+        if summing:  # two sums take turns, so that neither waits for itself
+            total, other = other, vfma(cells, vload(at.errors + i), total)
         else:
             vstore(at.errors + i, vfma(cells, coef, vload(at.errors + i)))
-            prefetch(ahead + i * column.stride)
+            prefetch(ahead + i * stride)
         i += LANES
     if summing:
-        at.sums[0] += vsum(total)
+        at.sums[0] += vsum(vadd(total, other))
+
+
+cdef inline void sweep_column(const Column* column, Sweep at, bint summing) noexcept nogil:
+    """One column of any type and stride."""
+    cdef double[GRADIENT_ROWS] spare
+    cdef const char* start = column.data + at.first * column.stride
+    cdef const char* ahead = start + at.count * column.stride
+    if column.kind == FLOAT32 and column.stride == sizeof(float) and at.count % LANES == 0:
+        sweep_values(<float*>start, ahead, column.stride, at, summing)
+    else:
+        start = <const char*>column_values(column, at.first, at.count, spare)
+        sweep_values(<double*>start, ahead, column.stride, at, summing)
 
 
 cdef inline bint by_rows(const Column* column) noexcept nogil:
@@ -418,7 +429,7 @@ cdef inline int visit(
     if X.shape[0] == 0 or X.shape[1] == 0:
         return 0
     # A line is a whole number of vectors, and short enough that setting it up costs little.
-    cdef Py_ssize_t fold = round_up(min(LINE // width, X.shape[0] // 32) + 1, LANES) if width < LINE else 1
+    cdef Py_ssize_t fold = round_up(min(LINE // width, X.shape[0] // 128) + 1, LANES) if width < LINE else 1
     cdef Py_ssize_t size = round_up(fold * width, LANES)
     cdef Scratch space = scratch(3 * size)
     cdef Lines lines = Lines(fold, width, space.data, space.data + size, space.data + 2 * size)

@@ -51,6 +51,13 @@ def test_many_spans_with_an_offset_a_trend_and_an_outlier(rng, single_pass, orde
     assert not result[:, 3].any()
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_many_spans_of_a_wide_matrix(rng, order):
+    X = rng.random((1500, 901)).copy(order)
+    np.testing.assert_allclose(Matrix(X).sum_by_columns(), X.sum(axis=0)[None], rtol=1e-13)
+    np.testing.assert_allclose(standardised(X.copy(order), False), reference(X), atol=1e-13)
+
+
 @pytest.mark.parametrize("columns", [slice(1, 3), range(1, 3), [2, 1], [False, True, True, False]])
 def test_other_columns_are_untouched(rng, columns):
     X = rng.random((50, 4))

@@ -1,13 +1,13 @@
 """The sum, mean and deviation of each column, and the standardisation that is made of them."""
 
-import operator
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from linreg.errors import InputError
 from linreg.kernels import core
-from linreg.kernels.threads import SPAN_CELLS, for_each, reduce, spans
+from linreg.kernels.threads import SPAN_CELLS, for_each, spans
 from linreg.matrix.products import FLOAT32, precision_of
 from linreg.sources.arrays import epsilon_of
 from linreg.sources.block import Array, Floats
@@ -20,21 +20,28 @@ NOISE_ROUNDINGS = 2
 SQUARABLE_FLOAT32, SQUARABLE_FLOAT64 = 1e15, 1e130
 
 
-class _Spread(NamedTuple):
-    """Some rows: their count, their mean less a common origin, and their summed squared deviations."""
-
-    rows: int
-    offset: Floats
-    squares: Floats
-
-    def merge(self, other: "_Spread") -> "_Spread":
-        rows, gap = self.rows + other.rows, other.offset - self.offset
-        share = other.rows / rows
-        return _Spread(rows, self.offset + gap * share, self.squares + other.squares + gap**2 * self.rows * share)
-
-
 def row_spans(rows: int, width: int) -> list[slice]:
     return spans(rows, max(SPAN_CELLS // max(width, 1), MIN_SPAN_ROWS))
+
+
+def _tiles(X: Array) -> tuple[list[slice], list[slice]]:
+    """Spans of rows and of columns, whose tiles are long runs of memory."""
+    rows, width = X.shape
+    across = width if abs(X.strides[1]) <= abs(X.strides[0]) else max(SPAN_CELLS // max(rows, 1), 1)
+    return row_spans(rows, min(across, width)), spans(width, across)
+
+
+def _by_tile(X: Array, summarise: Callable[[Array, slice], Any]) -> tuple[Floats, Floats]:
+    """The rows of each span, and the two figures that `summarise` gives for each of its columns."""
+    down, across = _tiles(X)
+    figures = np.empty((2, len(down), X.shape[1]))
+
+    def run(tile: tuple[int, slice]) -> None:
+        i, columns = tile
+        figures[:, i, columns] = summarise(as_floats(X[down[i], columns]), columns)
+
+    for_each(run, [(i, columns) for columns in across for i in range(len(down))])
+    return np.array([span.stop - span.start for span in down], np.float64), figures
 
 
 def as_floats(X: Array) -> Array:
@@ -67,42 +74,42 @@ def column_sums(X: Array, csharp: bool) -> Array:
     if csharp:
         sums: Array = np.add.accumulate(X)[-1]
     else:
-        zeros = np.zeros(X.shape[1])
-        sums = reduce(lambda span: _shifted_sums(X[span], zeros), row_spans(*X.shape), operator.add)[0]
+        sums = _by_tile(X, lambda tile, _: _shifted_sums(tile, np.zeros(tile.shape[1])))[1][0].sum(axis=0)
     return sums
 
 
-def _float64_statistics(X: Array, single_pass: bool, threads: int | None) -> tuple[Floats, Floats]:
+def _float64_statistics(X: Array, single_pass: bool) -> tuple[Floats, Floats]:
     # Sums about a value from the data do not cancel. The median of three is seldom an outlier.
     first, middle, last = X[[0, len(X) // 2, -1]].astype(np.float64)
     origin = np.maximum(np.minimum(first, middle), np.minimum(np.maximum(first, middle), last))
 
     @np.errstate(all="ignore")
-    def summarise(span: slice) -> _Spread:
-        rows, centre = as_floats(X[span]), origin
-        sums, squares = _shifted_sums(rows, centre)
-        if not single_pass:  # while the span is still in the cache
-            centre = origin + sums / len(rows)
-            sums, squares = _shifted_sums(rows, centre)
-        offset = sums / len(rows)
-        return _Spread(len(rows), (centre - origin) + offset, np.maximum(squares - sums * offset, 0))
+    def summarise(tile: Array, columns: slice) -> tuple[Floats, Floats]:
+        """The mean less the origin, and the summed squared deviations from that mean."""
+        centre = origin[columns]
+        sums, squares = _shifted_sums(tile, centre)
+        if not single_pass:  # while the tile is still in the cache
+            centre = centre + sums / len(tile)
+            sums, squares = _shifted_sums(tile, centre)
+        offset = sums / len(tile)
+        return (centre - origin[columns]) + offset, np.maximum(squares - sums * offset, 0)
 
-    total = reduce(summarise, row_spans(*X.shape), np.errstate(all="ignore")(_Spread.merge), threads)
-    return origin + total.offset, np.sqrt(total.squares / len(X))
+    rows, (offsets, squares) = _by_tile(X, summarise)
+    offset = (rows[:, None] * offsets).sum(axis=0) / len(X)
+    squares += rows[:, None] * (offsets - offset) ** 2
+    return origin + offset, np.sqrt(squares.sum(axis=0) / len(X))
 
 
 @np.errstate(all="ignore")
-def statistics(
-    X: Array, csharp: bool = False, single_pass: bool = False, threads: int | None = None
-) -> tuple[Floats, Floats]:
+def statistics(X: Array, csharp: bool, single_pass: bool = False) -> tuple[Floats, Floats]:
     """Each column's mean and population deviation. A column with NaN or infinity has a deviation of NaN."""
-    mean, deviation = _float64_statistics(X, single_pass, threads)
+    mean, deviation = _float64_statistics(X, single_pass)
     size = np.abs(mean) + deviation
     for j in np.flatnonzero(~((size > 1 / SQUARABLE_FLOAT64) & (size < SQUARABLE_FLOAT64))):
         largest = max(float(X[:, j].max()), -float(X[:, j].min()))
         if 0 < largest < np.inf:
             exponent = np.frexp(largest)[1]
-            scaled = _float64_statistics(np.ldexp(X[:, j : j + 1], -exponent), single_pass, threads)
+            scaled = _float64_statistics(np.ldexp(X[:, j : j + 1], -exponent), single_pass)
             mean[j], deviation[j] = np.ldexp(scaled, exponent)[:, 0]
     if csharp and not single_pass:
         sound = ~_is_constant(X, mean, deviation) & (deviation > 1 / SQUARABLE_FLOAT32) & (size < SQUARABLE_FLOAT32)
@@ -128,4 +135,9 @@ def standardisation(X: Array, csharp: bool, single_pass: bool) -> tuple[Floats, 
 
 def rescale(X: Array, mean: Floats, scale: Floats, out: Array) -> None:
     """out = (X − mean) / scale. `out` may be X."""
-    for_each(lambda span: core.rescale(as_floats(X[span]), mean, scale, out[span]), row_spans(*X.shape))
+
+    def run(tile: tuple[slice, slice]) -> None:
+        core.rescale(as_floats(X[tile]), mean[tile[1]], scale[tile[1]], out[tile])
+
+    down, across = _tiles(X)
+    for_each(run, [(rows, columns) for columns in across for rows in down])
