@@ -26,6 +26,9 @@ cdef enum:
     CHAINS = 8
     # Rows of a gradient block that is read column by column: 2 kB runs, which memory streams well.
     GRADIENT_ROWS = 256
+    # Two such blocks of this many columns fill half an L2 cache. Wider data prefetches a later column instead.
+    CROWDED_COLUMNS = 128
+    COLUMNS_AHEAD = 4
     # Cells of a block that is read row by row. Its second reading then comes from the L1 cache.
     GRADIENT_CELLS = 512
     # Short rows are joined into lines of about this many values, so that narrow data fills the vectors.
@@ -207,6 +210,8 @@ cdef struct Sweep:
     const double* coef  # a value for each column
     double* sums
     double* errors  # a value for each row of the block
+    const Column* end
+    bint crowded  # whether the next block would push this one out of the cache
 
 
 cdef inline void sweep_tile(
@@ -267,6 +272,7 @@ cdef inline void sweep_values(
             total, other = other, vfma(cells, vload(at.errors + i), total)
         else:
             vstore(at.errors + i, vfma(cells, coef, vload(at.errors + i)))
+        if at.crowded or not summing:
             prefetch(ahead + i * stride)
         i += LANES
     if summing:
@@ -278,6 +284,8 @@ cdef inline void sweep_column(const Column* column, Sweep at, bint summing) noex
     cdef double[GRADIENT_ROWS] spare
     cdef const char* start = column.data + at.first * column.stride
     cdef const char* ahead = start + at.count * column.stride
+    if at.crowded and column + COLUMNS_AHEAD < at.end:
+        ahead = column[COLUMNS_AHEAD].data + at.first * column.stride
     if column.kind == FLOAT32 and column.stride == sizeof(float) and at.count % LANES == 0:
         sweep_values(<float*>start, ahead, column.stride, at, summing)
     else:
@@ -337,7 +345,7 @@ def gradient(list features, target, weights, parameters):
     cdef const double* row_weights = NULL if weights is None else doubles_of(weights, rows.count)
     cdef Scratch space = scratch(GRADIENT_ROWS + 2 * size)
     cdef double* coef = space.data + GRADIENT_ROWS
-    cdef Sweep at = Sweep(0, 0, coef, coef + size, space.data)
+    cdef Sweep at = Sweep(0, 0, coef, coef + size, space.data, rows.columns + width, width > CROWDED_COLUMNS)
     cdef vec total = vset(0), squares = vset(0)
     with nogil:
         for i in range(width):
