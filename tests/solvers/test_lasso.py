@@ -107,6 +107,16 @@ def test_meets_its_conditions_on_hard_designs(rng, shape, kind):
         assert_optimal(fit(X, y, l1=l1, l2=l2), X, y)
 
 
+@pytest.mark.parametrize("shape", [(150, 140), (12, 390), (12, 900)])
+@pytest.mark.parametrize("l2", [1e-7, 1e-3, 20, 100])
+def test_an_elastic_net_shares_the_weight_among_hundreds_of_duplicates(rng, shape, l2):
+    x, noise = rng.normal(size=(2, shape[0]))
+    X, y = np.tile(x[:, None], shape[1]), x + noise / 2
+    for l1 in np.linspace(0.05, 1, 8):
+        alone = fit(x, y, l1=l1, l2=l2 / shape[1])
+        np.testing.assert_allclose(fit(X, y, l1=l1, l2=l2).coef, alone.coef[0] / shape[1], rtol=1e-7)
+
+
 def test_wide_data_matches_exact_arithmetic(rng):
     X, y, weights = rng.normal(size=(7, 130)) + 1e7, rng.normal(size=7), rng.uniform(1, 3, 7)
     assert_exact(fit(X, y, l1=1e-3, weights=weights), X, y, weights)

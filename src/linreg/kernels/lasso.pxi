@@ -8,7 +8,7 @@
 # coordinate descent, this does not slow down on correlated columns, and it ends at the solution, not near it.
 
 cimport cython
-from libc.math cimport copysign, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, copysign, fabs, isfinite, sqrt
 from libc.string cimport memcpy, memmove
 
 cdef enum:
@@ -34,11 +34,11 @@ cdef void subtract_rows(
     for r in range(COMBINED):
         minus[r], source[r] = vset(-factors[r]), rows[r]
     while i + LANES <= stop:
-        even, odd = vload(out + i), vset(0)
+        even = odd = vset(0)
         for r in range(COMBINED // 2):
             even = vfma(minus[2 * r], vload(source[2 * r] + i), even)
             odd = vfma(minus[2 * r + 1], vload(source[2 * r + 1] + i), odd)
-        vstore(out + i, vadd(even, odd))
+        vstore(out + i, vadd(vload(out + i), vadd(even, odd)))
         i += LANES
     while i < stop:
         for r in range(COMBINED):
@@ -186,7 +186,7 @@ cdef class ActiveSet:
 
     cdef Py_ssize_t iterate(self, const double* correlations) except -1 nogil:
         cdef Py_ssize_t i, j, passes, size = self.factor.size
-        cdef double tolerance, miss, excess
+        cdef double tolerance, miss, excess, last = INFINITY
         cdef bint stale = False, unusable = size == 0
         for i in range(size):
             j = self.members[i]
@@ -207,8 +207,10 @@ cdef class ActiveSet:
                 break
             miss = self.update_misses()
             self.worst_outsider(&excess)
-            if max(miss, excess) <= tolerance:
+            # Roundings mostly cancel, but those of equal terms add up. Allow for that once progress stops.
+            if max(miss, excess) <= tolerance or last <= max(miss, excess) <= tolerance * (1 + size // COMBINED):
                 return passes
+            last = max(miss, excess)
             if excess > miss:
                 self.admit(max(miss, tolerance))
             while not self.descend():

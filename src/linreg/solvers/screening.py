@@ -85,7 +85,7 @@ class Screening:
 
         The left side is the gradient of a convex, piecewise quadratic function of only as many unknowns as rows.
         """
-        columns, residual = self.columns, self.residual
+        columns, residual, last = self.columns, self.residual, np.inf
         # These follow the steps, and are not computed afresh: that would cancel when the ridge is small.
         above, below = self.gradient - thresholds, self.gradient + thresholds
 
@@ -96,13 +96,14 @@ class Screening:
         for steps in range(1, NEWTON_STEPS):
             coef = coef_at(0)
             miss = self.target - residual - columns @ coef
-            if np.linalg.norm(miss) <= slack(coef):
+            size, active = float(np.linalg.norm(miss)), np.flatnonzero(coef)
+            # As in the kernel, the roundings of equal terms add up, which is allowed for once progress stops.
+            if size <= slack(coef) or last <= size <= slack(coef) * len(active) / 8:
                 self.coef, self.residual, self.gradient = coef, residual, residual @ columns
                 self.working = self.working[:0]
                 self._reserve(0)
                 return steps
-            active = np.flatnonzero(coef)
-            scaled = columns.T[active] / np.sqrt(ridge[active, None])
+            last, scaled = size, columns.T[active] / np.sqrt(ridge[active, None])
             step = np.linalg.solve(scaled.T @ scaled + np.eye(len(miss)), miss)
             change, short, length, long, slope = step @ columns, 0.0, 1.0, 1.0, step @ miss
             # Bisect until the slope along the step is near 0, which it is at once if no column changes sides.
