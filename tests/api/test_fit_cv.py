@@ -79,6 +79,11 @@ def test_curve_and_path_are_those_of_refits(rng, shape, l1_ratio, options):
         np.testing.assert_allclose(np.c_[coef, intercept], np.c_[refit.coef, refit.intercept], atol=1e-9)
 
 
+def test_more_moments_than_the_memory_holds_are_refused(rng):
+    with pytest.raises(InputError, match="use fewer folds"):
+        fit_cv(*data(rng, 900, 600), folds=900)
+
+
 def test_dozens_of_folds(rng):
     X, y = data(rng, 80, 3)
     path, folds = fit_cv(X, y, folds=35, penalties=[0.1]).path, fold_of_each(80, 35)
@@ -260,7 +265,7 @@ def test_model_shows_and_saves_its_path(rng, tmp_path):
         ({"folds": 2.5}, "from 2"),
         ({"folds": "all"}, "from 2"),
         ({"folds": 21}, "21 folds need at least as many rows, but there are 20"),
-        ({"folds": 10**12}, "over the limit"),
+        ({"folds": 10**12}, "from 2 to 10,000"),
         ({"folds": "loo"}, "l1_ratio=0"),
         ({"rule": "max"}, "1se"),
         ({"seed": -1}, "seed"),

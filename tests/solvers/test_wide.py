@@ -5,6 +5,7 @@ import tracemalloc
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from exact import _inverse
 
@@ -104,6 +105,34 @@ def test_memory_is_a_few_times_that_of_the_rows(rng, function, options):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * X.nbytes
+
+
+def wide_frame(rng, rows, columns):
+    frame = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("gene")
+    return frame.assign(site=np.resize(["b", "a", "b", "a", "b", "c"], rows), w=1.0 + np.arange(rows), y=frame.gene3)
+
+
+def test_wide_files_are_fitted_as_a_frame_is(rng, tmp_path):
+    frame, paths = wide_frame(rng, 12, 1000), [tmp_path / "first.csv", tmp_path / "second.csv"]
+    frame.loc[6, "gene7"], frame.loc[8, "site"] = np.nan, None
+    frame[:5].to_csv(paths[0], index=False)
+    frame[5:].to_csv(paths[1], index=False)
+    got, wanted = (fit_cv(X, "y", weights="w", missing="drop", penalties=4) for X in (paths, frame))
+    assert (got.names, got.omitted) == (wanted.names, wanted.omitted)
+    np.testing.assert_allclose(got.path.cv_mse, wanted.path.cv_mse)
+    with pytest.raises(InputError, match=r"line 3 of .*second.csv.*gene7"):
+        fit(paths, "y", l2=1)
+
+
+def test_a_wide_stream_may_have_more_columns_than_moments_can(rng):
+    frame = wide_frame(rng, 6, 10_001)
+    model = fit(iter([frame[:4], frame[4:]]), "y", l2=1e-9)
+    assert (model.rows, model.r2) == (6, pytest.approx(1))
+
+
+def test_a_tall_stream_of_many_columns_loses_no_row(rng):
+    frame = wide_frame(rng, 1100, 1000)
+    assert fit([frame[:1050], frame[1050:]], "y", l2=1).rows == fit(iter([frame]), "y", l2=1).rows == 1100
 
 
 def test_bad_rows_are_refused_as_in_tall_data(rng):

@@ -8,7 +8,7 @@ import numpy as np
 from linreg.api.checks import warn_of_dropped
 from linreg.errors import InputError
 from linreg.kernels.threads import blas_threads, check_threads
-from linreg.limits import MAX_PENALTIES
+from linreg.limits import MAX_FOLDS, MAX_PENALTIES
 from linreg.moments.second_pass import require_second_pass
 from linreg.results.model import Model
 from linreg.sources.arrays import as_numbers
@@ -68,8 +68,8 @@ def check_l1_ratio(l1_ratio: Any) -> None:
 
 def _check_search(l1_ratio: Any, folds: Any, rule: Any, seed: Any) -> None:
     check_l1_ratio(l1_ratio)
-    if not (folds == "loo" if isinstance(folds, str) else isinstance(folds, Integral) and int(folds) >= 2):
-        raise InputError(f'folds must be a whole number from 2, or "loo"; got {folds!r}')
+    if not (folds == "loo" if isinstance(folds, str) else isinstance(folds, Integral) and 2 <= int(folds) <= MAX_FOLDS):
+        raise InputError(f'folds must be a whole number from 2 to {MAX_FOLDS:,}, or "loo"; got {folds!r}')
     if folds == "loo" and l1_ratio:
         raise InputError('folds="loo" has a closed form only for ridge regression; pass l1_ratio=0 with it')
     if rule not in ("min", "1se"):

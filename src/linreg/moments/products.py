@@ -35,7 +35,7 @@ def checked_width(schema: Schema, levels: Sequence[Sequence[str]]) -> int:
     if width > MAX_MOMENT_COLUMNS:
         raise InputError(
             f"{width:,} terms and targets are over the limit of {MAX_MOMENT_COLUMNS:,}; "
-            "only a fit in memory with fewer rows than columns may have more"
+            "only a local fit with fewer rows than that, which fit in memory, may have more"
         )
     return width
 

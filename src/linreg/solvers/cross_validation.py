@@ -11,7 +11,7 @@ from linreg.results.model import Model
 from linreg.results.records import Penalty, PenaltyPath
 from linreg.solvers.folds import Folds, Pair, run_folds, split
 from linreg.solvers.problem import Problem
-from linreg.solvers.routes import problem_of
+from linreg.solvers.routes import in_memory_if_wide, problem_of
 from linreg.sources.block import Floats, Source
 
 # How far a default path falls. With more terms than rows, the fit all but interpolates sooner.
@@ -33,6 +33,7 @@ class Search:
 
 
 def cross_validate(source: Source, search: Search, intercept: bool, standardize: bool, threads: int | None) -> Model:
+    source = in_memory_if_wide(source)
     pairs: list[Pair] = []
     if search.folds is None:
         whole = problem_of(source, intercept, standardize, threads)

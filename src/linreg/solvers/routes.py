@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # Up to this many columns, moments in double-double are quicker than the rows however few those are.
 NARROW = 128
+# From this many columns, moments take long enough to repay reading the start of a stream twice.
+GATHERED_WIDTH = 1000
 
 
 def is_wide(source: Source) -> TypeGuard[Block]:
@@ -30,7 +32,21 @@ def is_wide(source: Source) -> TypeGuard[Block]:
     return width > NARROW and source.count < min(width, MAX_MOMENT_COLUMNS + 1) and bool(source.targets)
 
 
+def in_memory_if_wide(source: Source) -> Source:
+    """The rows of a stream as one block if they are fewer than its columns, and otherwise the source itself."""
+    if type(source) is Block or len(source.schema.epsilon) < GATHERED_WIDTH or not source.schema.targets:
+        return source
+    from linreg.sources.gather import gathered, joined
+
+    blocks = gathered(source)
+    for block in blocks:
+        usable_rows(block)  # names a bad value while its line is known
+    return joined(blocks) if blocks else source
+
+
 def fit_source(source: Source, intercept: bool, penalty: Penalty | None, threads: int | None) -> Model:
+    if type(source) is not Block:
+        source = in_memory_if_wide(source)
     if (penalty is None or not penalty.l1) and not is_wide(source):
         return fit_least_squares(source, intercept, penalty, threads)
     with blas_threads(threads):
