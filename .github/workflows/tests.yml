@@ -36,7 +36,7 @@ jobs:
           - command: tools/test_sanitized.sh
           - command: tools/test_clang.sh
           - command: tools/test_without_avx.sh
-            packages: qemu-user
+            emulated: true
     name: ${{ matrix.command }}
     runs-on: ubuntu-latest
     steps:
@@ -50,6 +50,8 @@ jobs:
             3.13
             3.12
             3.11
-      - if: matrix.packages
-        run: sudo apt-get update && sudo apt-get install --yes ${{ matrix.packages }}
+      - if: matrix.emulated
+        run: sudo apt-get update && sudo apt-get install --yes qemu-user
+      - if: matrix.emulated
+        uses: mamba-org/setup-micromamba@v2
       - run: bash ${{ matrix.command }}
