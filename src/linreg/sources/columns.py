@@ -118,8 +118,8 @@ def choose_columns(kinds: Mapping[str, Kind], request: Request, where: str, epsi
     declared, taken = set(find(request.categorical)), {weights, frequencies, clusters, *find(request.ignore)}
     free = [name for name in kinds if name not in taken]
     usable = [name for name in free if kinds[name] not in UNUSABLE or name in declared]
-    if request.targets is None and not usable:
-        raise InputError(f"{where} has no rows of data")
+    if not usable and (request.like is None or request.targets is None):
+        raise InputError(f"{where} has no rows of data, or no column is left to use")
     targets = usable[-1:] if request.targets is None else find(request.targets)
     others = [name for name in usable if name not in targets]
 

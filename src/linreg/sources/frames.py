@@ -13,13 +13,14 @@ import numpy as np
 
 from linreg.errors import InputError, InputTypeError
 from linreg.sources.block import Array, Block, Category, name_row
-from linreg.sources.columns import Choice, Request, choose_columns
+from linreg.sources.columns import LEAVE_OUT, Choice, Request, choose_columns
 from linreg.sources.levels import make_category
 from linreg.tables.cells import Kind, is_number, quote
 from linreg.tables.dtypes import find_epsilons, find_kinds, kind_of
 from linreg.tables.table import refuse_forked_polars
 
 FRAME = "the table"
+REPEATED_NAMES = f"{FRAME} has several columns of the same name; rename or drop them"
 
 
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
@@ -29,32 +30,42 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     try:
         frame = nw.from_native(data, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:
-        raise InputError(f"{FRAME} has several columns of the same name; rename or drop them") from None
+        raise InputError(REPEATED_NAMES) from None
     if isinstance(frame, nw.Series):
         return frame.alias(frame.name or "x0").to_frame()
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
 class Frame:
-    """The columns of a frame, with text for names."""
+    """The columns of a frame, as its own library's series, with text for names."""
 
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self.count = len(frame)
-        self.columns = {str(series.name): series for series in frame.iter_columns()}
+        self.dtypes = {str(name): dtype for name, dtype in frame.schema.items()}
+        native = frame.to_native()
+        if len(self.dtypes) < frame.shape[1]:
+            raise InputError(REPEATED_NAMES)
+        # Wrapping each of pandas' columns would cost more than a small fit.
+        own = dict(native.items()).values() if frame.implementation.is_pandas() else None
+        self.columns = dict(zip(self.dtypes, own or (s.to_native() for s in frame.iter_columns()), strict=True))
 
     def choose(self, request: Request) -> Choice:
-        schema = {name: series.dtype for name, series in self.columns.items()}
-        kinds = find_kinds(schema)
-        for name, dtype in schema.items():
-            if dtype == nw.Object and kinds[name] is Kind.TEXT and _holds_numbers(self.columns[name]):
+        kinds = find_kinds(self.dtypes)
+        for name, dtype in self.dtypes.items():
+            if isinstance(dtype, nw.Object) and kinds[name] is Kind.TEXT and _holds_numbers(self.columns[name]):
                 kinds[name] = Kind.NUMBER
-        return choose_columns(kinds, request, FRAME, find_epsilons(schema))
+        return choose_columns(kinds, request, FRAME, find_epsilons(self.dtypes))
 
     def has_column(self, name: str, values: Array) -> bool:
-        series = self.columns.get(name)
-        if series is None or kind_of(series.dtype) is not Kind.NUMBER:
+        if name not in self.dtypes or kind_of(self.dtypes[name]) is not Kind.NUMBER:
             return False
-        return np.array_equal(to_numbers(series, name), values, equal_nan=True)
+        return np.array_equal(to_numbers(self.columns[name], name), values, equal_nan=True)
+
+    def clusters(self, name: str) -> Array:
+        """A label for each row. Numbers stay numbers, which are quicker to group."""
+        if self.dtypes[name].is_numeric():
+            return to_numbers(self.columns[name], name)
+        return to_labels(to_category(self.columns[name], coded=False))
 
     def to_block(self, choice: Choice, start: int = 0, locate: Callable[[int], str] = name_row) -> Block:
         columns = {name: self.columns[own] for name, own in choice.find_in(self.columns, FRAME).items()}
@@ -62,8 +73,8 @@ class Frame:
 
 
 def make_block(
-    numbers: Mapping[str, nw.Series[Any]],
-    labels: Mapping[str, nw.Series[Any]],
+    numbers: Mapping[str, Any],
+    labels: Mapping[str, Any],
     choice: Choice,
     count: int,
     start: int,
@@ -88,11 +99,12 @@ def make_block(
     )
 
 
-def to_numbers(series: nw.Series[Any], name: str, locate: Callable[[int], str] = name_row) -> Array:
+def to_numbers(native: Any, name: str, locate: Callable[[int], str] = name_row) -> Array:
     """A view of the column if it has no nulls, or else a copy with NaN for them."""
-    values = series.to_numpy()
-    if values.dtype.kind in "fiub" and series.dtype != nw.Categorical:
+    values: Array = native.to_numpy()
+    if values.dtype.kind in "fiub":
         return values
+    series = nw.from_native(native, series_only=True)
     missing = series.is_null().to_numpy()
     for row in np.flatnonzero(~missing) if kind_of(series.dtype) is not Kind.NUMBER else ():
         if not _is_real(values[row]):
@@ -105,11 +117,14 @@ def to_numbers(series: nw.Series[Any], name: str, locate: Callable[[int], str] =
     return np.where(missing, np.nan, values.astype(object)).astype(np.float64)
 
 
-def to_category(series: nw.Series[Any], *, coded: bool) -> Category:
+def to_category(native: Any, *, coded: bool) -> Category:
     """Narwhals has no word for this, so each library does it in its own way."""
-    native = series.to_native()
+    series = nw.from_native(native, series_only=True)
     if series.implementation.is_pandas_like():
-        codes, values = native.factorize()
+        try:
+            codes, values = native.factorize()
+        except TypeError:
+            raise InputTypeError(f"column {quote(str(native.name))} {Kind.OTHER.value}; {LEAVE_OUT}") from None
         values = values.to_numpy()
     elif series.implementation.is_polars():
         refuse_forked_polars()
@@ -137,6 +152,6 @@ def _is_real(value: object) -> bool:
     return isinstance(value, numbers.Real | np.bool_ | Decimal)
 
 
-def _holds_numbers(series: nw.Series[Any]) -> bool:
+def _holds_numbers(native: Any) -> bool:
     """Whether a column of Python objects has nothing but numbers."""
-    return all(map(_is_real, series.drop_nulls().to_numpy()))
+    return all(map(_is_real, nw.from_native(native, series_only=True).drop_nulls().to_numpy()))

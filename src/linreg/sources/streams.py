@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
-
 from linreg.errors import InputError, InputTypeError
 from linreg.sources.block import Block, Schema, Summary
 from linreg.sources.columns import Choice, Request, choose_columns, find_column
@@ -32,6 +30,7 @@ class Stream(ABC):
     choice: Choice
     rereadable: bool
     _started = False
+    _rows: int | None = None
 
     @property
     def schema(self) -> Schema:
@@ -44,7 +43,13 @@ class Stream(ABC):
         if self._started and not self.rereadable:
             raise InputError("this needs a second pass, but a pipe or an iterator can be read only once")
         self._started = True
-        return check_levels(self._read(), self.choice.guessed)
+        rows = 0
+        for block in check_levels(self._read(), self.choice.guessed):
+            rows += block.count
+            yield block
+        if self._rows not in (None, rows):
+            raise InputError(f"the input had {self._rows:,} rows at first and {rows:,} when it was read again")
+        self._rows = rows
 
     def numbered(self) -> Stream:
         return self
@@ -56,16 +61,16 @@ class Stream(ABC):
 class Frames(Stream):
     """Frames with the same columns."""
 
-    def __init__(self, frames: Iterable[Any], request: Request) -> None:
-        self.rereadable = not isinstance(frames, Iterator)
-        items = iter(frames)
-        first = next(items)
-        self._frames = frames if self.rereadable else chain([first], items)
+    def __init__(self, first: Any, rest: Iterator[Any], again: Iterable[Any] | None, request: Request) -> None:
         self.choice = _frame_of(first).choose(request)
+        self.rereadable = again is not None
+        self._next_pass: Iterable[Any] = chain([first], rest)
+        self._again = () if again is None else again
 
     def _read(self) -> Iterator[Block]:
+        frames, self._next_pass = self._next_pass, self._again
         start = 0
-        for frame in map(_frame_of, self._frames):
+        for frame in map(_frame_of, frames):
             yield frame.to_block(self.choice, start)
             start += frame.count
 
@@ -83,19 +88,21 @@ class FilePart:
     path: str
     table: Table
     choice: Choice
+    marks: frozenset[str]
+    """The decimal marks that the first file was seen to use."""
 
     def read(
         self, start: int = 0, keep: Sequence[str] = (), reader: Reader | None = None
     ) -> Iterator[tuple[Block, Kept]]:
         """Each block, with the columns in `keep` as the file has them."""
-        reader = reader or _open(self.path, self.table, look_further=False)
+        reader = reader or _open(self.path, self.table, self.marks)
         choice, own = self.choice, self.choice.find_in(reader.kinds, reader.name)
         choice.refuse_new_columns(reader.kinds, reader.name)
         kept = [find_column(name, reader.kinds, reader.name) for name in keep]
         as_numbers, as_labels = [own[name] for name in choice.numbers], [own[name] for name in choice.labels]
         for chunk in reader.chunks(as_numbers, [*as_labels, *kept]):
-            numbers = {name: nw.from_native(chunk.numbers[own[name]], series_only=True) for name in choice.numbers}
-            labels = {name: nw.from_native(chunk.labels[own[name]], series_only=True) for name in choice.labels}
+            numbers = {name: chunk.numbers[own[name]] for name in choice.numbers}
+            labels = {name: chunk.labels[own[name]] for name in choice.labels}
             count = len(chunk.places.numbers)
             block = make_block(numbers, labels, choice, count, start, replace(chunk.places, start=start))
             yield block, {name: chunk.labels[name] for name in kept}
@@ -109,19 +116,18 @@ class Files(Stream):
         from linreg.tables.files import is_rereadable
 
         self.table = table
-        reader = _open(table.paths[0], table, look_further=True)
+        reader = _open(table.paths[0], table)
         self._first: Reader | None = reader
         self.short = reader.short and len(table.paths) == 1
         self.rereadable = all(map(is_rereadable, table.paths))
         self.choice = choose_columns(reader.kinds, replace(request, ignore=table.ignore), reader.name, reader.epsilons)
-        self.parts = [FilePart(path, table, self.choice) for path in table.paths]
+        self.parts = [FilePart(path, table, self.choice, reader.marks) for path in table.paths]
 
     def read(self, keep: Sequence[str] = ()) -> Iterator[tuple[Block, Kept]]:
         """Each block, with the columns in `keep` as the file has them."""
         start = 0
-        for position, part in enumerate(self.parts):
+        for part in self.parts:
             reader, self._first = self._first, None
-            reader = reader or _open(part.path, self.table, look_further=position == 0)
             for block, kept in part.read(start, keep, reader):
                 yield block, kept
                 start += block.count
@@ -130,8 +136,8 @@ class Files(Stream):
         return (block for block, _ in self.read())
 
 
-def _open(path: str, table: Table, *, look_further: bool) -> Reader:
+def _open(path: str, table: Table, marks: frozenset[str] = frozenset()) -> Reader:
     # Imported here because frames of other libraries have no need of Polars.
     from linreg.tables.files import open_file
 
-    return open_file(path, table, look_further=look_further)
+    return open_file(path, table, marks)

@@ -6,7 +6,6 @@ import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import narwhals as nw
@@ -16,7 +15,7 @@ from linreg.errors import InputError, InputTypeError
 from linreg.sources.arrays import open_arrays
 from linreg.sources.block import Block, Floats, Schema, Source
 from linreg.sources.columns import Request, as_names
-from linreg.sources.frames import Frame, as_frame, to_category, to_labels, to_numbers
+from linreg.sources.frames import Frame, as_frame, to_numbers
 from linreg.sources.levels import check_levels
 from linreg.sources.streams import Files, Frames
 from linreg.tables.table import Path, Table, refuse_forked_polars
@@ -62,8 +61,6 @@ def open_table(
 def read_numbers(path: Path | Table, **options: Any) -> Floats:
     """Every column of a file that has a name and values, with NaN for a missing number."""
     files = Files(path if isinstance(path, Table) else Table(path, **options), Request([], numbers_only=True))
-    if not files.schema.features:
-        raise InputError(f"{files.table.paths[0]} has no rows of data")
     return np.concatenate([np.stack(block.features, axis=1, dtype=np.float64) for block in files.blocks()])
 
 
@@ -76,9 +73,9 @@ def is_name(role: str, value: Any) -> bool:
 def _open_stream(X: Any, request: Request) -> Files | Frames:
     if isinstance(X, str | os.PathLike | Table):
         return Files(X if isinstance(X, Table) else Table(X), request)
-    if hasattr(X, "collect_batches"):
+    if hasattr(type(X), "collect_batches"):
         refuse_forked_polars()
-        return Frames(_Batches(X), request)
+        return _open_stream(_Batches(X), request)
     if isinstance(X, Iterable) and not isinstance(X, io.IOBase | Mapping | bytes):
         items = iter(X)
         first = next(items, None)
@@ -86,7 +83,7 @@ def _open_stream(X: Any, request: Request) -> Files | Frames:
             raise InputError("X has no files or frames; an iterator may have been used up already")
         if isinstance(first, str | os.PathLike):
             return Files(Table([first, *items]), request)
-        return Frames(chain([first], items) if _is_one_shot(X, items) else X, request)
+        return Frames(first, items, None if _is_one_shot(X, items) else X, request)
     raise InputTypeError(f"X must be an array, a frame, a path or an iterable of them, not {type(X).__name__}")
 
 
@@ -115,17 +112,19 @@ def _open_frame(frame: nw.DataFrame[Any], request: Request, given: dict[str, Any
         arrays[role] = value
         if (beside := as_frame(value)) is not None:
             _check_same_rows(frame, beside, role)
-            columns = Frame(beside).columns
-            if role == "clusters":
-                pieces = [to_labels(to_category(series, coded=False)) for series in columns.values()]
-            else:
-                pieces = [to_numbers(series, name) for name, series in columns.items()]
+            other = Frame(beside)
+            columns = other.columns
+            pieces = [
+                other.clusters(name) if role == "clusters" else to_numbers(columns[name], name) for name in columns
+            ]
             arrays[role] = pieces[0] if len(pieces) == 1 else np.array(pieces).T
             targets = dict(zip(columns, pieces, strict=True)) if role == "y" else targets
     # In fit(frame, frame["price"]) the price is no feature.
     own = [name for name, values in targets.items() if table.has_column(name, values)]
     choice = table.choose(replace(request, ignore=own))
-    block = _only(check_levels([table.to_block(choice)], choice.guessed))
+    block = _only(check_levels([table.to_block(replace(choice, clusters=None))], choice.guessed))
+    if choice.clusters is not None:
+        block.clusters = table.clusters(choice.clusters)
     if not given:
         return block
     rest = open_arrays(np.empty((table.count, 0)), arrays.pop("y", None), **arrays)

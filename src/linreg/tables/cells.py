@@ -117,21 +117,23 @@ def find_kind(name: str, values: Counter[str]) -> Kind:
     return Kind.NUMBER if _are_flags(values) or mostly_numbers(values) else Kind.TEXT
 
 
-def find_styles(columns: Sequence[Counter[str]], decimal: str | None) -> list[Style]:
-    """Each column's style, from its own cells or else from the other columns'.
+def find_styles(
+    columns: Sequence[Counter[str]], decimal: str | None, marks: frozenset[str]
+) -> tuple[list[Style], frozenset[str]]:
+    """Each column's style, from its own cells or else from the decimal marks seen elsewhere; and those marks.
 
     Nothing is guessed: a cell that could be read in two ways fits no style given here, and is refused later.
     """
     if decimal:
-        return [Style(decimal, True, _are_flags(values)) for values in columns]
+        return [Style(decimal, True, _are_flags(values)) for values in columns], marks
     proven = [_proven_style(values) for values in columns]
-    marks = {style.decimal for style in proven if style}
+    marks |= {style.decimal for style in proven if style}
     styles = []
     for style, values in zip(proven, columns, strict=True):
         # In a file with both marks, take the one under which this column's 1.234 or 1,234 is refused.
         comma = "," in marks and ("." not in marks or any("." in cell for cell in values))
         styles.append(style or Style("," if comma else ".", flags=_are_flags(values)))
-    return styles
+    return styles, marks
 
 
 def _proven_style(values: Counter[str]) -> Style | None:

@@ -42,6 +42,8 @@ class Reader(Protocol):
     """Every column, in the file's order."""
     epsilons: dict[str, float]
     """The relative rounding of the columns that are coarser than float64."""
+    marks: frozenset[str]
+    """The decimal marks that it is known to use."""
     short: bool
     """Whether it has only one chunk."""
 

@@ -11,7 +11,7 @@ from linreg.tables.cells import Kind, is_unnamed
 
 
 def kind_of(dtype: DType) -> Kind:
-    if dtype.is_numeric() or dtype == nw.Boolean:
+    if dtype.is_numeric() or isinstance(dtype, nw.Boolean):
         return Kind.NUMBER
     if dtype in (nw.String, nw.Object):
         return Kind.TEXT
@@ -27,4 +27,4 @@ def find_kinds(schema: Mapping[str, DType]) -> dict[str, Kind]:
 def find_epsilons(schema: Mapping[str, DType]) -> dict[str, float]:
     """The relative rounding of the columns that are coarser than float64."""
     coarse = {"Float32": 2.0**-23, "Float16": 2.0**-10}
-    return {name: coarse[str(dtype)] for name, dtype in schema.items() if str(dtype) in coarse}
+    return {name: coarse[kind] for name, dtype in schema.items() if (kind := type(dtype).__name__) in coarse}

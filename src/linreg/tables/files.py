@@ -10,14 +10,14 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO
+from functools import partial
 
 from linreg.errors import FileError, InputError
 from linreg.tables.chunk import Reader
 from linreg.tables.parquet import ParquetReader
-from linreg.tables.pieces import cut_pieces
+from linreg.tables.pieces import Pieces, cut_pieces
 from linreg.tables.table import STANDARD_INPUT, Table, refuse_forked_polars
-from linreg.tables.text import Pieces, TextReader
+from linreg.tables.text import TextReader
 from linreg.tables.workbook import sheet_as_csv
 
 GZIP, PARQUET = b"\x1f\x8b", b"PAR1"
@@ -29,14 +29,23 @@ def is_rereadable(path: str) -> bool:
     return path != STANDARD_INPUT and os.path.isfile(path)
 
 
-def open_file(path: str, table: Table, *, look_further: bool = True) -> Reader:
-    """`look_further` is for the file whose kinds of column are needed, and may cost a pass over it."""
+def open_file(path: str, table: Table, marks: frozenset[str]) -> Reader:
+    """`marks` are the decimal marks that another file of the table uses."""
+    reader = _start_reading(path, table, marks)
+    if isinstance(reader, TextReader):
+        again = None if reader.short or not is_rereadable(path) else partial(_start_reading, path, table, marks)
+        reader.look_further(again)
+    return reader
+
+
+def _start_reading(path: str, table: Table, marks: frozenset[str]) -> Reader:
     refuse_forked_polars()
     name = "standard input" if path == STANDARD_INPUT else path
     with _refusing_unreadable(name, table), ExitStack() as cleanup:
         file = _open_bytes(path, cleanup)
-        start = file.peek(4)[:4]
-        if start == PARQUET:
+        start, fifth = file.peek(5)[:4], file.peek(5)[4:5]
+        # PAR1 may also be the name of a column.
+        if start == PARQUET and not (fifth >= b" " or fifth.isspace()):
             return ParquetReader(path if is_rereadable(path) else file.read(), name)
         if start in OTHER_COMPRESSION:
             raise InputError(f"{name} is compressed, but not by gzip; unpack it, or pipe it in unpacked")
@@ -44,18 +53,8 @@ def open_file(path: str, table: Table, *, look_further: bool = True) -> Reader:
             text = sheet_as_csv(file.read(), table.sheet, name)
             table = copy.copy(table)
             table.separator = ","
-            reader = TextReader(iter([(text, True)]), table, name, "row")
-        else:
-            reader = TextReader(_read_text(file, cleanup.pop_all(), table, name), table, name)
-    if look_further:
-        reader.look_further((lambda: _reopen(path, table)) if is_rereadable(path) and not reader.short else None)
-    return reader
-
-
-def _reopen(path: str, table: Table) -> TextReader:
-    reader = open_file(path, table, look_further=False)
-    assert isinstance(reader, TextReader)
-    return reader
+            return TextReader(iter([(text, True)]), table, marks, name, "row")
+        return TextReader(_read_text(file, cleanup.pop_all(), table, name), table, marks, name)
 
 
 def _open_bytes(path: str, cleanup: ExitStack) -> io.BufferedReader:
@@ -68,7 +67,7 @@ def _open_bytes(path: str, cleanup: ExitStack) -> io.BufferedReader:
 
 def _read_text(file: io.BufferedReader, cleanup: ExitStack, table: Table, name: str) -> Pieces:
     with _refusing_unreadable(name, table), cleanup:
-        stream: IO[bytes] = file
+        stream = file
         if file.peek(2).startswith(GZIP):
             stream = io.BufferedReader(gzip.GzipFile(fileobj=file))
         yield from cut_pieces(stream, table.encoding, name)

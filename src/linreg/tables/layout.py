@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from linreg.errors import InputError
-from linreg.limits import MAX_LINE_BYTES, MAX_TABLE_COLUMNS
+from linreg.limits import MAX_TABLE_COLUMNS
 from linreg.tables.cells import PADDING, count_values, is_missing, is_number, mostly_numbers
 from linreg.tables.table import option
 
@@ -34,11 +34,13 @@ class Layout(NamedTuple):
     """One for each field of a row, and empty where the header has none."""
     skipped: int
     """The number of lines above the data."""
+    headed: bool
 
 
 def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
     """The rows that are not empty, without the padding around their cells."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    # Lines have a limit of their own.
+    csv.field_size_limit(2**31 - 1)
     if separator == ALIGNED:
         lines = (line.replace("\t", " ").strip(PADDING) + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -71,8 +73,8 @@ def find_layout(lines: Sequence[str], separator: str | None, header: int | None,
         titles = shape.count_titles(locate, sure=header == 0)
         numbered = iter(range(width))
         generated = [f"x{next(numbered)}" if column in shape.filled else "" for column in range(width)]
-        return Layout(separator, generated, rows[titles - 1].line if titles else above)
-    return Layout(separator, _align_names(names, [row for row in rows if row.line > names.line]), names.line)
+        return Layout(separator, generated, rows[titles - 1].line if titles else above, False)
+    return Layout(separator, _align_names(names, [row for row in rows if row.line > names.line]), names.line, True)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -88,11 +90,13 @@ def _find_separator(lines: Sequence[str]) -> str:
         width = _usual_width(rows)
         usual = [row.cells for row in rows if len(row.cells) == width > 1]
         regular[separator] = len(usual)
-        cells = [cell for row in usual[-10:] for cell in row[:100] if cell]
+        cells = [cell for row in usual[len(usual) // 2 :][-10:] for cell in row[:100] if cell]
         numeric[separator] = sum(map(is_number, cells)) / max(len(cells), 1)
     best = max(SEPARATORS, key=regular.__getitem__)
+    if numeric[ALIGNED] and regular[ALIGNED] > 2 * regular[best]:
+        return ALIGNED
     if not regular[best]:
-        return ALIGNED if numeric[ALIGNED] else ","
+        return ","
     # Spaces also turn up in text and beside other separators, so they have to bring out more numbers.
     return ALIGNED if regular[ALIGNED] >= regular[best] and numeric[ALIGNED] > numeric[best] else best
 
@@ -114,7 +118,11 @@ class _Shape:
         found = [cells[j] for j in self.numeric if j < len(cells) and not is_missing(cells[j])]
         return [cell for cell in found if is_number(cell)], [cell for cell in found if not is_number(cell)]
 
-    def _is_data(self, row: Row) -> bool:
+    def _is_data(self, position: int) -> bool:
+        row, *below = self.rows[position : position + 2]
+        if below and not row.cells[-1] and all(below[0].cells) and not self._numeric_cells(below[0])[0]:
+            # Figures above the header, such as the numbers of rows and columns.
+            return False
         return len(row.cells) == self.width and 2 * len(self._numeric_cells(row)[0]) > len(self.numeric)
 
     def _count_names(self, row: Row) -> int:
@@ -123,13 +131,13 @@ class _Shape:
         numbers, words = self._numeric_cells(row)
         if not len(cells) <= self.width <= len(row.cells) + 1 + (self.width - 1 - max(self.filled)):
             return -1
-        names = set(cells[len(row.cells) >= self.width :]) - {""}
+        names = set(cells[len(row.cells) >= self.width :]) - {"", cells[0] if len(row.cells) >= self.width else ""}
         worded = len(words) >= max(len(numbers), 1) or not self.numeric
         return len(names) if worded and 2 * sum(map(bool, cells)) >= len(self.filled) else -1
 
     def find_header(self, locate: Locate) -> Row | None:
         """The row with most names above the first complete row of data."""
-        first = next((i for i, row in enumerate(self.rows) if self._is_data(row)), len(self.rows))
+        first = next((i for i in range(len(self.rows)) if self._is_data(i)), len(self.rows))
         lines = {row.line for row in self.rows}
         candidates = [row for row in self.rows[:first] if self._count_names(row) >= 0]
         if candidates and not self.numeric:
@@ -142,13 +150,14 @@ class _Shape:
     def _numbered_header(self, rows: list[Row], locate: Locate) -> Row | None:
         """A first row of mostly numbers, if these are names: years, wavelengths or pandas' 0, 1, 2."""
         numbers, words = self._numeric_cells(rows[0])
-        first = int(numbers[0]) if numbers[0].isdecimal() and len(numbers[0]) <= 4 else -1
-        counts_up = numbers == [str(first + step) for step in range(len(numbers))]
-        if counts_up and (words or (first == 0 and not rows[0].cells[0] and 0 in self.filled)):
+        from_zero = numbers == [str(position) for position in range(len(numbers))]
+        if from_zero and (words or (not rows[0].cells[0] and 0 in self.filled)):
             return rows[0]
-        years = 1900 <= first <= 2100 and len(numbers) > 1
-        positions = first == 0 and len(numbers) > 2 and not "".join(rows[1].cells).isdecimal()
-        if words or (counts_up and (years or positions)):
+        positions = from_zero and len(numbers) > 2 and not "".join(rows[1].cells).isdecimal()
+        series = _is_series(numbers) and not _is_series(self._numeric_cells(rows[1])[0])
+        if words and series:
+            return rows[0]
+        if words or series or positions:
             raise _unclear_header(rows[0], locate, "could be column names or data")
         return None
 
@@ -163,6 +172,16 @@ class _Shape:
                 fault = f"has {len(row.cells)} fields above rows of {self.width}; quote names that hold spaces"
                 raise _unclear_header(row, locate, fault)
         return 0
+
+
+def _is_series(numbers: list[str]) -> bool:
+    """Whether these are years in order, or many whole numbers at even steps."""
+    if len(numbers) < 2 or not all(cell.isdecimal() and len(cell) < 9 for cell in numbers):
+        return False
+    values = list(map(int, numbers))
+    steps = {later - earlier for earlier, later in pairwise(values)}
+    years = all(1900 <= value <= 2100 for value in values)
+    return (min(steps) > 0 or max(steps) < 0) and (years or (len(steps) == 1 and len(values) > 5))
 
 
 def _unclear_header(row: Row, locate: Locate, fault: str) -> InputError:

@@ -1,27 +1,22 @@
-"""Turn columns of text into numbers, and refuse the cells and rows that are no data."""
+"""Turn columns of text into numbers, and explain the first cell that is none."""
 
 from __future__ import annotations
 
-import re
 import unicodedata
 
-import numpy as np
 import polars as pl
 
 from linreg.errors import InputError
 from linreg.tables.cells import FLAGS, MISSING, PADDING, SCIENTIFIC, Style, fits, is_number, quote
 from linreg.tables.chunk import Places
 from linreg.tables.table import GROUP_MARKS, option
-
-_TOTAL_WORDS = "totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt|итого|合计|合計"
-_SUMMARY_LABEL = re.compile(rf"((grand|sub)[- ]?)?({_TOTAL_WORDS}|mean|average)\W*", re.IGNORECASE)
-_MENTIONS_TOTAL = re.compile(rf"\b({_TOTAL_WORDS}|all)\b", re.IGNORECASE)
+from linreg.tables.totals import SUMMARY_LABEL
 
 
 def parse_numbers(cells: pl.DataFrame, styles: dict[str, Style], places: Places) -> dict[str, pl.Series]:
     """The columns in `styles` as float64, with null for a missing number."""
     text = [name for name in styles if cells[name].dtype == pl.String]
-    plain = [name for name in text if styles[name].decimal == "."]
+    plain = {name for name in text if styles[name].decimal == "."}
     cast = cells.with_columns(cells[name].cast(pl.Float64, strict=False) for name in plain)
     numbers, strays = {name: cast[name] for name in styles}, {}
     for name in text:
@@ -74,7 +69,7 @@ def _explain(cells: pl.DataFrame, row: int, name: str, style: Style, places: Pla
             f"{fault} does not fit the decimal mark {style.decimal!r}; correct it, "
             f"or give {option('decimal', style.thousands)} if that is the mark of the whole file"
         )
-    if _SUMMARY_LABEL.fullmatch(cell):
+    if SUMMARY_LABEL.fullmatch(cell):
         return f"{fault} marks a row of totals, which is no observation; delete that {places.unit}"
     if cell == name:
         return f"{fault} repeats the header; delete that {places.unit}"
@@ -87,49 +82,3 @@ def _explain(cells: pl.DataFrame, row: int, name: str, style: Style, places: Pla
     if is_number(unicodedata.normalize("NFKC", cell)):
         return f"{fault} is not written in plain digits; type it again"
     return f"{fault} is not a number; correct or empty the cell, leave the column out, or list it as categorical"
-
-
-class TotalsCheck:
-    """Refuses a last row that sums up the others. It would outweigh them all."""
-
-    def __init__(self, columns: int) -> None:
-        self._sums = np.zeros(columns)
-        self._rows = 0
-        self._last: tuple[pl.DataFrame, list[pl.Series], Places] | None = None
-
-    def add(self, cells: pl.DataFrame, numbers: list[pl.Series], places: Places) -> None:
-        if len(cells):
-            self._sums += [float(column.sum()) for column in numbers]
-            self._rows += len(cells)
-            self._last = cells, numbers, places
-
-    def finish(self) -> None:
-        if self._last is None or self._rows < 3:
-            return
-        cells, numbers, places = self._last
-        labels = {name: cell for name, cell in cells.row(-1, named=True).items() if isinstance(cell, str)}
-        last = np.array([column[-1] for column in numbers], dtype=np.float64)
-        # Totals are often rounded for display.
-        matching = np.flatnonzero((last != 0) & np.isclose(self._sums / 2, last, rtol=1e-4, atol=0))
-        sums = sum(_is_no_coincidence(numbers[column]) for column in matching)
-        mentioned = any(_MENTIONS_TOTAL.search(cell) for cell in labels.values())
-        labelled = any(
-            _SUMMARY_LABEL.fullmatch(cell.strip(PADDING))
-            and (cells[name] == cell).sum() == 1
-            and (_MENTIONS_TOTAL.search(cell) or self._holds_mean(last))
-            for name, cell in labels.items()
-        )
-        if labelled or (mentioned and len(matching)) or sums >= min(2, max(np.isfinite(last).sum(), 1)):
-            raise InputError(
-                f"{places(len(cells) - 1)} looks like a row of totals, which is no observation; "
-                f"delete that {places.unit}, or move it up if it is data"
-            )
-
-    def _holds_mean(self, last: np.ndarray[tuple[int], np.dtype[np.float64]]) -> bool:
-        return bool(np.isclose(self._sums / self._rows, last, rtol=1e-3, atol=0).any())
-
-
-def _is_no_coincidence(column: pl.Series) -> bool:
-    """A few small numbers, or numbers of both signs, often add up to the next one by chance."""
-    above = column[:-1]
-    return bool((above > 0).sum() >= 4 and (above < 0).sum() == 0)

@@ -18,13 +18,15 @@ CHUNK_CELLS = 4 << 20
 
 
 class ParquetReader:
+    marks: frozenset[str] = frozenset()
+
     def __init__(self, source: str | bytes, name: str) -> None:
         self.name = name
         with self._refusing_damage():
             # An absolute path is never taken for a URL.
             source = os.path.abspath(source) if isinstance(source, str) else source
             self._scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-            schema = nw.from_native(self._scan).collect_schema()
+            schema = nw.Schema.from_polars(self._scan.collect_schema())
             self._rows: int = self._scan.select(pl.len()).collect().item()
         self.kinds, self.epsilons = find_kinds(schema), find_epsilons(schema)
         self._step = max(CHUNK_CELLS // max(len(self.kinds), 1), 1)
