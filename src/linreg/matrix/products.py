@@ -12,6 +12,8 @@ from linreg.sources.block import Array
 
 # BLAS sums float32 in float32. Over this many terms that keeps 5 digits at worst, and 7 as a rule.
 FLOAT32_TERMS = 4096
+# For a vector times a matrix whose terms lie apart, BLAS on Arm keeps one running sum, which loses digits sooner.
+FLOAT32_RUNNING_TERMS = 1024
 # From this many multiply-adds in a call, BLAS starts threads of its own.
 BLAS_THREADED_WORK = 400_000
 
@@ -39,16 +41,18 @@ def product(A: Array, B: Array) -> Array:
 def _long_product(A: Array, B: Array) -> Array:
     """Short float32 products, added in float64."""
     rows, columns = len(A), B.shape[1]
+    running = (columns == 1 and not A.flags.c_contiguous) or (rows == 1 and not B.flags.f_contiguous)
+    terms = FLOAT32_RUNNING_TERMS if running else FLOAT32_TERMS
 
     def run(span: slice) -> Array:
         left, right = A[:, span], B[span]
-        batches, rest = divmod(len(right), FLOAT32_TERMS)
-        lefts = left[:, rest:].reshape(rows, batches, FLOAT32_TERMS).swapaxes(0, 1)
-        parts = lefts @ right[rest:].reshape(batches, FLOAT32_TERMS, columns)
+        batches, rest = divmod(len(right), terms)
+        lefts = left[:, rest:].reshape(rows, batches, terms).swapaxes(0, 1)
+        parts = lefts @ right[rest:].reshape(batches, terms, columns)
         total: Array = parts.sum(axis=0, dtype=FLOAT64) + left[:, :rest] @ right[:rest]
         return total
 
-    threads = 1 if rows * columns * FLOAT32_TERMS > BLAS_THREADED_WORK else None
+    threads = 1 if rows * columns * terms > BLAS_THREADED_WORK else None
     tasks = spans(len(B), max(4 * SPAN_CELLS // (rows + columns + 1), 4 * FLOAT32_TERMS))
     total: Array = reduce(run, tasks, operator.add, threads)
     return total.astype(FLOAT32)
