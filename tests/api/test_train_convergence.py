@@ -51,6 +51,16 @@ def test_it_is_right_or_raises_at_any_conditioning(rng):
             assert relative_error(model, exact_fit(X, y, weights)) < 1e-9
 
 
+def test_a_distant_start(rng):
+    X, y = rng.random((20, 5)), rng.random(20)
+    assert relative_error(train(X, y, initial=[1e30] * 6), exact_fit(X, y)) < 1e-10
+
+
+def test_a_penalty_on_tiny_columns(rng):
+    X, y = rng.random((20, 3)) * 1e-170, rng.random(20)
+    np.testing.assert_allclose(train(X, y, l2=1.0).coef, exact_fit(X, y, l2=1, standardize=False).coef, rtol=1e-10)
+
+
 def test_dependent_and_constant_columns_are_named():
     x, d = np.arange(1, 9), np.array([0, 1, 1, 0, 1, 0, 1, 0])
     with pytest.warns(LinregWarning, match="'x2', 'x3'"):

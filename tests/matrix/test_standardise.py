@@ -99,6 +99,13 @@ def test_real_variation_of_any_size_is_kept(single_pass, dtype, unit):
     np.testing.assert_allclose(result[:, 0], [-1, 1, -1, 1], rtol=4 * np.finfo(dtype).eps)
 
 
+@both_variants
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_values_whose_difference_overflows(single_pass, dtype):
+    result = standardised(np.array([1, -1, 1], dtype) * np.finfo(dtype).max, single_pass)
+    np.testing.assert_allclose(result[:, 0], np.array([1, -2, 1]) / np.sqrt(2), rtol=1e-6)
+
+
 CEILINGS = {"Mavro": 13.1, "Michelso": 13.8, "NumAcc3": 9.5, "NumAcc4": 8.3}
 
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -83,7 +83,7 @@ def _check_options(rate: Any, iterations: Any, steps: str, report_every: Any, on
     if rate is not None and iterations is None:
         raise InputError("learning_rate needs iterations; leave both out to run to convergence")
     for name, count, least in ("iterations", iterations, 0), ("report_every", report_every, 1):
-        if count is not None and not (isinstance(count, Integral) and int(count) >= least):
+        if count is not None and not (isinstance(count, Real) and least <= float(count) and float(count).is_integer()):
             raise InputError(f"{name} must be a whole number from {least}; got {count!r}")
     if steps not in STEPS:
         raise InputError(f"steps must be one of {', '.join(STEPS)}; got {steps!r}")

@@ -16,6 +16,8 @@ from linreg.sources.block import Array, Floats
 MIN_SPAN_ROWS = 512
 # A deviation within this many roundings of the mean is noise, as between 0.3 and 0.1 + 0.2.
 NOISE_ROUNDINGS = 2
+# No value is more than √rows deviations from its mean.
+FARTHEST_SCORE = 1e6
 # Numbers between the inverse of these and these can be squared and summed with no underflow or overflow.
 SQUARABLE_FLOAT32, SQUARABLE_FLOAT64 = 1e15, 1e130
 
@@ -135,6 +137,8 @@ def standardisation(X: Array, csharp: bool, single_pass: bool) -> tuple[Floats, 
 
 def rescale(X: Array, mean: Floats, scale: Floats, out: Array) -> None:
     """out = (X − mean) / scale. `out` may be X."""
+    if scale.max(initial=0) > float(np.finfo(out.dtype).max) / FARTHEST_SCORE:  # the difference could overflow
+        X, mean, scale = np.multiply(X, 0.5, out=out), mean / 2, scale / 2
 
     def run(tile: tuple[slice, slice]) -> None:
         core.rescale(as_floats(X[tile]), mean[tile[1]], scale[tile[1]], out[tile])

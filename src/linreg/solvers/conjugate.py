@@ -1,7 +1,6 @@
 """Gradient descent that chooses its own scaling and steps: conjugate gradients on standardised columns.
 
-It runs in rounds. Each starts from a freshly computed gradient and so corrects the rounding of the last,
-and the descent has converged once a whole round no longer moves the coefficients.
+It runs in rounds. Each starts from a freshly computed gradient, and so corrects the rounding of the last.
 """
 
 from abc import ABC, abstractmethod
@@ -23,9 +22,9 @@ from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Block, Floats
 from linreg.sources.terms import Terms
 
-# The relative movement of a round at which the standardised coefficients count as settled.
+# The relative error at which the standardised coefficients count as settled.
 SETTLED = 1e-10
-# A round ends when the gradient has shrunk by this factor, so three usually suffice.
+# A round ends when the gradient has shrunk by this factor, so two or three usually suffice.
 ROUND_SHRINKAGE = 1e-8
 # Enough for rounds that only halve the error.
 MAX_ROUNDS = 40
@@ -57,6 +56,10 @@ class Standardised(ABC):
     def curve(self, direction: Floats) -> Floats:
         """Half the Hessian of the objective, times a vector."""
 
+    def error(self, target: int, w: Floats, movement: Floats) -> Floats:
+        """How far `w` may be from the minimum, after a round that moved it so much."""
+        return movement
+
     def parameters(self, w: Floats) -> Floats:
         """In the caller's units, a row for each target."""
         coef, p = w * self.units[:, None] / self.scale, len(self.scale)
@@ -64,10 +67,11 @@ class Standardised(ABC):
 
 
 class FromMoments(Standardised):
-    """Its gradients are in double-double, so correlated columns converge as far as `fit` would take them."""
+    """Its gradients are in double-double, so it converges up to a condition number of about 1e7."""
 
     def __init__(self, products: CrossProducts, intercept: bool, penalty: Penalty | None) -> None:
-        # The elimination only says which columns are dependent: along those there is nothing to converge to.
+        # The elimination names the dependent columns, and is the referee: among nearly dependent ones, a
+        # descent can stall with a gradient too small to show how far it still has to go.
         elimination = Solution(products, intercept, penalty, True)
         products, self.terms, self.dropped = elimination.products, elimination.terms, elimination.dropped()
         self.rows, self.omitted, self.rank = products.rows, products.omitted, elimination.rank
@@ -81,6 +85,7 @@ class FromMoments(Standardised):
             self.scale = np.ldexp(1 / self.factors, powers[:p])
         self.units, self.means = np.ldexp(1.0, powers[p:q]), np.ldexp(products.means, powers[:q])
         self.variances, self.l2 = squares[p:] / self.weight, ridge * self.factors**2 / self.weight
+        self.minimum = elimination.table[p:q, :p] * scale
         lower = products.sums[:, : q + 1, : q + 1]
         self.sums = np.where(np.tri(q + 1, dtype=bool), lower, lower.swapaxes(1, 2))
         self.hessian = products.matrix(centred=intercept)[:p, :p] * np.outer(self.factors, self.factors / self.weight)
@@ -97,6 +102,10 @@ class FromMoments(Standardised):
     def curve(self, direction: Floats) -> Floats:
         product: Floats = self.hessian @ direction + self.l2 * direction
         return product
+
+    def error(self, target: int, w: Floats, movement: Floats) -> Floats:
+        error: Floats = w - self.minimum[target]
+        return error
 
 
 class FromRows(Standardised):
@@ -145,7 +154,7 @@ def converge(problem: Standardised, plan: Plan) -> Model:
     history: list[float] = []
     with np.errstate(over="ignore"):
         squared_units = problem.units**2
-    losses = _losses(problem, w)
+    losses = np.zeros(len(w))
     for step, latest in enumerate(zip_longest(*(_rounds(problem, *pair) for pair in enumerate(w))), 1):
         if plan.iterations is not None and step > plan.iterations:
             raise ConvergenceError(f"the descent did not converge in {plan.iterations:,} iterations; allow more")
@@ -157,7 +166,7 @@ def converge(problem: Standardised, plan: Plan) -> Model:
         terms,
         *split(problem.parameters(w), terms.intercept),
         problem.rows,
-        r_squared(_losses(problem, w), problem.variances),
+        r_squared(losses, problem.variances),
         problem.dropped,
         problem.omitted,
         plan.penalty,
@@ -165,25 +174,29 @@ def converge(problem: Standardised, plan: Plan) -> Model:
     )
 
 
-def _losses(problem: Standardised, w: Floats) -> Floats:
-    return np.maximum([problem.slope(*pair)[1] for pair in enumerate(w)], 0)
-
-
 def _rounds(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
     """Move `w` in place. After each step, yield the loss that it had before."""
-    negligible = EPSILON * np.linalg.norm(w)  # lets a descent towards zero end
+    negligible = EPSILON * (problem.variances[target] ** 0.5 or _largest(w))  # lets a descent towards zero end
     for _ in range(MAX_ROUNDS):
         before = w.copy()
         yield from _round(problem, target, w)
-        if np.linalg.norm(w - before) <= SETTLED * np.linalg.norm(w) + negligible:
+        if _largest(problem.error(target, w, w - before)) <= SETTLED * _largest(w) + negligible:
+            yield max(problem.slope(target, w)[1], 0)  # a last step of length 0 records the final loss
             return
     raise _too_correlated()
 
 
+def _largest(values: Floats) -> float:
+    return float(np.abs(values).max(initial=0))
+
+
 def _round(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
     gradient, loss, noise = problem.slope(target, w)
+    if (size := _largest(gradient)) <= noise:
+        return
+    gradient /= size  # so that its square cannot underflow
     objective, squared = loss + float(problem.l2 @ w**2), float(gradient @ gradient)
-    goal, direction = max(ROUND_SHRINKAGE**2 * squared, noise**2), -gradient
+    goal, direction = max(ROUND_SHRINKAGE**2 * squared, (noise / size) ** 2), -gradient
     earlier = np.empty((problem.rank, len(w)))
     for step in range(problem.rank):
         if squared <= goal:
@@ -192,8 +205,8 @@ def _round(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
         if not (curvature := float(direction @ bend)) > 0:
             raise _too_correlated()
         loss, rate = objective - float(problem.l2 @ w**2), squared / curvature
-        w += rate * direction
-        objective -= rate * squared
+        w += rate * size * direction
+        objective -= rate * squared * size * size
         # In exact arithmetic the gradients are orthogonal. Keeping them so keeps the steps few.
         earlier[step] = gradient / np.sqrt(squared)
         gradient = gradient + rate * bend

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,8 +35,7 @@ class Progress(NamedTuple):
     intercept: PerTarget
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """What the caller asked of a descent."""
 
     iterations: int | None
@@ -77,7 +75,8 @@ def descend(steps: Steps, rate: float, iterations: int, plan: Plan) -> Model:
     """Take exactly `iterations` steps of w −= rate·gradient."""
     terms, dtype = steps.terms, steps.dtype
     start = plan.start(len(terms.schema.targets), len(terms.names), terms.intercept)
-    parameters = start.astype(dtype).astype(np.float64)
+    with np.errstate(over="ignore"):  # the first loss shows it
+        parameters = start.astype(dtype).astype(np.float64)
     _refuse_divergence(steps, rate)
     stride, done = -(-iterations // HISTORY_POINTS) or 1, 0
     every = plan.report_every if plan.on_report else iterations
