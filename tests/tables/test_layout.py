@@ -59,7 +59,7 @@ def test_saved_forms_give_the_clean_table(tmp_path, form):
     assert read(tmp_path, SAME[form]) == COLUMNS
 
 
-@pytest.mark.parametrize("title", ["", "Sales\n", "# made, by hand\n"])
+@pytest.mark.parametrize("title", ["", "Sales\n", "# made by hand, on a Monday\n"])
 @pytest.mark.parametrize("separator", [",", ";", "\t", "   "])
 def test_without_a_header_no_row_is_lost(tmp_path, title, separator):
     found = read(tmp_path, title + as_text(ROWS, separator, cell=quoted_if_spaced))

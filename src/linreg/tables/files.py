@@ -6,6 +6,7 @@ import copy
 import gzip
 import io
 import os
+import signal
 import sys
 import zlib
 from collections.abc import Iterator
@@ -58,6 +59,9 @@ def _start_reading(path: str, table: Table, marks: frozenset[str]) -> Reader:
 
 
 def _open_bytes(path: str, cleanup: ExitStack) -> io.BufferedReader:
+    if not is_rereadable(path) and hasattr(signal, "siginterrupt"):
+        # Importing Polars makes Ctrl-C resume a wait for input, and a pipe may keep it waiting for ever.
+        signal.siginterrupt(signal.SIGINT, True)
     if path == STANDARD_INPUT:
         return cleanup.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
     if "\0" in path or "\n" in path:
