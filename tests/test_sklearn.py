@@ -12,6 +12,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import linreg.sklearn as ours
 from linreg import LinregError
+from linreg.results.records import Penalty
+from linreg.solvers.routes import problem_of
+from linreg.sources.open import open_rows
 
 TIGHT = {"tol": 1e-13, "max_iter": 1_000_000}
 CASES = [
@@ -90,6 +93,18 @@ def test_least_squares_is_exact_on_powers_and_mixed_units(rng):
     estimator, exact = ours.LinearRegression().fit(X, y), exact_fit(X, y)
     np.testing.assert_allclose([*estimator.coef_, estimator.intercept_], [*exact.coef, exact.intercept], rtol=1e-10)
     assert estimator.rank_ == 8
+
+
+def test_the_dual_gap_is_no_formality(rng):
+    X, y = data(rng)
+    problem, penalty = problem_of(open_rows(X, y), True, False, None), Penalty(0.4, 0.1, False)
+    best = problem.model(penalty).coef
+
+    def objective(coef):
+        return np.var(y - X @ coef) + 0.4 * np.abs(coef).sum() + 0.1 * coef @ coef
+
+    for coef in best * 0, best / 2, best + 0.1:
+        assert problem.duality_gaps(coef[None], penalty)[0] >= objective(coef) - objective(best) > 0
 
 
 def test_leave_one_out_with_a_tiny_alpha():

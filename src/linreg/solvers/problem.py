@@ -141,14 +141,15 @@ class Problem(ABC):
         """For each target, a bound on how far the objective is above its minimum."""
         scale = self.scale[self.width :]
         standard = coef * self.spread[: self.width] / scale[:, None]
-        squares, gaps = self.mean_squares(standard[None], np.sign(self.spread[self.width :]))[0], []
+        gaps = []
         for target, beta in enumerate(standard):
             (thresholds,), (ridge,) = self.penalties(np.array([penalty.l1]), np.array([penalty.l2]), target)
             gradient = self.gradient(beta, target) - ridge * beta
             # The residual, shrunk until it is feasible, is a point of the dual.
             over = np.abs(gradient) > thresholds + slack(beta)
             shrink = np.min(thresholds[over] / np.abs(gradient[over]), initial=1)
-            gap = (1 - shrink) ** 2 * (squares[target] + ridge @ beta**2)
+            squares = np.sign(self.spread[self.width + target]) - (self.correlations[target] + gradient) @ beta
+            gap = (1 - shrink) ** 2 * squares  # ‖ỹ − Zβ‖² + Σ ridge·β²
             gaps.append(max(gap + 2 * (thresholds @ np.abs(beta) - shrink * gradient @ beta), 0))
         return np.asarray(np.array(gaps) * scale**2)
 

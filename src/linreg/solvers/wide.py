@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from linreg.kernels.threads import for_each, spans
 from linreg.moments.missing import Omitted
 from linreg.moments.products import CrossProducts
 from linreg.moments.summarise import summarise_block
@@ -19,6 +20,8 @@ from linreg.solvers.screening import Screening
 from linreg.sources.block import Array, Block, Floats, Schema
 from linreg.sources.terms import Terms, sort_levels
 
+# Columns are standardised this many cells at a time, which stay in the L2 cache between the steps.
+CACHED_CELLS = 1 << 16
 # Outside these bounds a sum of squares may have overflowed or lost its small terms.
 SMALLEST_SQUARE, LARGEST_SQUARE = 1e-200, 1e200
 # As in `kernels/eliminate.pxi`: what double-double sums leave of an exactly dependent column.
@@ -43,13 +46,13 @@ class Wide(Problem):
         weights = block.row_weights()
         weights = np.ones(block.count) if weights is None else weights
         self.roots = np.sqrt(weights / weights.sum())
-        self.columns, *of_terms = _centred(self.X, self.roots, terms.intercept)
-        targets, *of_targets = _centred(self.y, self.roots, terms.intercept)
+        self.columns, *of_terms = _standardised(self.X, self.roots, terms.intercept, threads)
+        targets, *of_targets = _standardised(self.y, self.roots, terms.intercept, 1)
         centre, spread = map(np.append, of_terms, of_targets)
         rows = block.count if block.frequencies is None else int(block.frequencies.sum(dtype=np.float64))
         super().__init__(terms, standardize, centre, spread, rows, float(weights.sum()), omitted)
-        self.columns *= self.varies / self.scale[: self.width]
-        self.targets = (targets / self.scale[self.width :]).T.copy()
+        self.columns[:, np.flatnonzero(~self.varies)] = 0
+        self.targets = targets.T.copy()
         self.correlations = self.targets @ self.columns
 
     def gradient(self, standard: Floats, target: int) -> Floats:
@@ -143,20 +146,29 @@ class Wide(Problem):
         return np.append(found, waiting)
 
 
-def _centred(values: Array, roots: Floats, intercept: bool) -> tuple[Floats, Floats, Floats]:
-    """A new array √(w/W)·(values − centre), the centres, and the norms of its columns."""
-    centre = np.zeros(values.shape[1])
-    # Subtracting a row first removes an offset, and a constant, without rounding.
-    anchor = values[roots.argmax()].astype(np.float64) if intercept else centre
-    centred = np.subtract(values, anchor, dtype=np.float64)
-    if intercept:
-        centre = roots**2 @ centred
-        centred -= centre
-    centred *= roots[:, None]
-    squares = np.einsum("ij,ij->j", centred, centred)
-    lengths, unsafe = np.sqrt(squares), (squares < SMALLEST_SQUARE) | (squares > LARGEST_SQUARE)
-    lengths[unsafe] = norms(centred.T[unsafe])
-    return centred, anchor + centre, lengths
+def _standardised(
+    values: Array, roots: Floats, intercept: bool, thread_count: int | None
+) -> tuple[Floats, Floats, Floats]:
+    """A new array √(w/W)·(values − centre)/spread, and the centre and the spread of each column."""
+    out, (centre, spread) = np.empty_like(values, dtype=np.float64), np.zeros((2, values.shape[1]))
+
+    def run(span: slice) -> None:
+        # Subtracting a row first removes an offset, and a constant, without rounding.
+        anchor = values[roots.argmax(), span] if intercept else 0
+        part = np.subtract(values[:, span], anchor, dtype=np.float64)
+        if intercept:
+            means = np.einsum("i,ij->j", roots**2, part)
+            part -= means
+            centre[span] = anchor + means
+        part *= roots[:, None]
+        squares = np.einsum("ij,ij->j", part, part)
+        lengths, unsafe = np.sqrt(squares), (squares < SMALLEST_SQUARE) | (squares > LARGEST_SQUARE)
+        lengths[unsafe] = norms(part.T[unsafe])
+        spread[span] = lengths
+        np.divide(part, np.where(lengths > 0, lengths, 1), out=out[:, span])
+
+    for_each(run, spans(values.shape[1], max(CACHED_CELLS // len(values), 64)), thread_count)
+    return out, centre, spread
 
 
 def _widened(solution: Solution, columns: Array, centre: Floats, spread: Floats) -> Geometry:
