@@ -20,29 +20,31 @@ from linreg.tables.dtypes import find_epsilons, find_kinds, kind_of
 from linreg.tables.table import refuse_forked_polars
 
 FRAME = "the table"
+UNNAMED_SERIES = "x0"
 REPEATED_NAMES = f"{FRAME} has several columns of the same name; rename or drop them"
 
 
-def as_frame(data: Any) -> nw.DataFrame[Any] | None:
-    """A frame or series of any library as a Narwhals frame, or None if it is neither."""
+def as_frame(data: Any) -> Frame | None:
+    """A frame or series of any library, or None if it is neither."""
     if "pyarrow" in sys.modules and isinstance(data, sys.modules["pyarrow"].RecordBatch):
         data = sys.modules["pyarrow"].Table.from_batches([data])
     try:
         frame = nw.from_native(data, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:
         raise InputError(REPEATED_NAMES) from None
-    if isinstance(frame, nw.Series):
-        return frame.alias(frame.name or "x0").to_frame()
-    return frame if isinstance(frame, nw.DataFrame) else None
+    return Frame(frame) if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
 class Frame:
     """The columns of a frame, as its own library's series, with text for names."""
 
-    def __init__(self, frame: nw.DataFrame[Any]) -> None:
-        self.count = len(frame)
+    def __init__(self, frame: nw.DataFrame[Any] | nw.Series[Any]) -> None:
+        self.count, self.index, native = len(frame), nw.maybe_get_index(frame), frame.to_native()
+        if isinstance(frame, nw.Series):
+            name = str(frame.name or UNNAMED_SERIES)
+            self.dtypes, self.columns = {name: frame.dtype}, {name: native}
+            return
         self.dtypes = {str(name): dtype for name, dtype in frame.schema.items()}
-        native = frame.to_native()
         if len(self.dtypes) < frame.shape[1]:
             raise InputError(REPEATED_NAMES)
         # Wrapping each of pandas' columns would cost more than a small fit.

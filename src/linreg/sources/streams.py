@@ -78,7 +78,7 @@ class Frames(Stream):
 def _frame_of(item: Any) -> Frame:
     if (frame := as_frame(item)) is None:
         raise InputTypeError(f"an iterable X must yield frames or paths, not {type(item).__name__}")
-    return Frame(frame)
+    return frame
 
 
 @dataclass(frozen=True)

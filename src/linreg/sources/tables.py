@@ -8,14 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from linreg.errors import InputError, InputTypeError
 from linreg.sources.arrays import open_arrays
 from linreg.sources.block import Block, Floats, Schema, Source
 from linreg.sources.columns import Request, as_names
-from linreg.sources.frames import Frame, as_frame, to_numbers
+from linreg.sources.frames import UNNAMED_SERIES, Frame, as_frame, to_numbers
 from linreg.sources.levels import check_levels
 from linreg.sources.streams import Files, Frames
 from linreg.tables.table import Path, Table, refuse_forked_polars
@@ -103,19 +102,17 @@ class _Batches:
         yield from self._lazy.collect_batches(chunk_size=LAZY_ROWS)
 
 
-def _open_frame(frame: nw.DataFrame[Any], request: Request, given: dict[str, Any]) -> Block:
+def _open_frame(table: Frame, request: Request, given: dict[str, Any]) -> Block:
     """`given` has the arguments that are values beside the frame, not names of its columns."""
-    table = Frame(frame)
     arrays: dict[str, Any] = {}
     targets: dict[str, Any] = {}
     for role, value in given.items():
         arrays[role] = value
         if (beside := as_frame(value)) is not None:
-            _check_same_rows(frame, beside, role)
-            other = Frame(beside)
-            columns = other.columns
+            _check_same_rows(table.index, beside.index, role)
+            columns = beside.columns
             pieces = [
-                other.clusters(name) if role == "clusters" else to_numbers(columns[name], name) for name in columns
+                beside.clusters(name) if role == "clusters" else to_numbers(columns[name], name) for name in columns
             ]
             arrays[role] = pieces[0] if len(pieces) == 1 else np.array(pieces).T
             targets = dict(zip(columns, pieces, strict=True)) if role == "y" else targets
@@ -129,14 +126,13 @@ def _open_frame(frame: nw.DataFrame[Any], request: Request, given: dict[str, Any
         return block
     rest = open_arrays(np.empty((table.count, 0)), arrays.pop("y", None), **arrays)
     if "y" in given:
-        named = tuple(targets) if targets and "x0" not in targets else rest.schema.targets
+        named = tuple(targets) if targets and UNNAMED_SERIES not in targets else rest.schema.targets
         block.schema, block.targets = replace(block.schema, targets=named), rest.targets
     return replace(block, **{role: getattr(rest, role) for role in given if role != "y"})
 
 
-def _check_same_rows(frame: nw.DataFrame[Any], beside: nw.DataFrame[Any], role: str) -> None:
+def _check_same_rows(ours: Any, theirs: Any, role: str) -> None:
     """Rows are matched by position, so pandas' labels must not say otherwise."""
-    ours, theirs = nw.maybe_get_index(frame), nw.maybe_get_index(beside)
     if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
         return
     unlabelled = any(np.array_equal(index, np.arange(len(index))) for index in (ours, theirs))
