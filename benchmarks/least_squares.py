@@ -170,11 +170,12 @@ def robust_row():
 
     X, y = make_data(1_000_000, 32)
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    plain = pyfixest.ssc(k_adj=False)  # by default it multiplies HC3 by n / (n − k)
     formula = "y ~ " + " + ".join(frame.columns[:-1])
     ours, peer = race(
         {
             "ours": lambda: linreg.fit(frame, "y", cov="HC3").stderr,
-            "pyfixest": lambda: pyfixest.feols(formula, frame, vcov="HC3").se()[frame.columns[:-1]].to_numpy(),
+            "pyfixest": lambda: pyfixest.feols(formula, frame, vcov="HC3", ssc=plain).se().to_numpy()[1:],
         }
     ).values()
     report("fit 1,000,000 x 32, HC3", ours, "pyfixest", peer, 8, error(ours.result, peer.result))

@@ -30,7 +30,7 @@ def run_fit(options: Namespace) -> None:
 
         check_destination(options.plot)
     if options.threads and options.threads > 0:
-        os.environ["POLARS_MAX_THREADS"] = str(options.threads)
+        os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(options.threads)
     with _open_files(options) as source:
         _fit_and_report(source, partial(method, **settings), options)
 

@@ -1,7 +1,9 @@
 """How both commands behave on a terminal and in a pipeline."""
 
 import argparse
+import atexit
 import difflib
+import gc
 import io
 import os
 import re
@@ -49,6 +51,8 @@ def run_command(name: str, command: Callable[[], None]) -> int:
         print(f"{name}: {plain_text(str(message))}", file=sys.stderr)
         return status
 
+    # Collecting the objects of Polars and SciPy at exit would take a sixth of a small command's time.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -100,6 +100,21 @@ def for_each(run: Callable[[Task], object], tasks: Sequence[Task], threads: int 
     reduce(run, tasks, lambda first, second: None, threads)
 
 
+def read_ahead(items: Iterator[Result]) -> Iterator[Result]:
+    """The same items, none of them None. If a core is free, each is made while the caller uses the one before."""
+    return _made_ahead(items) if available_threads() > 1 else items
+
+
+def _made_ahead(items: Iterator[Result]) -> Iterator[Result]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    maker = ThreadPoolExecutor(1, "linreg-reader")  # its thread ends once this generator is gone
+    following = maker.submit(next, items, None)
+    while (item := following.result()) is not None:
+        following = maker.submit(next, items, None)
+        yield item
+
+
 class _Job(Generic[Task, Result]):
     """Tasks that the caller and the pool take in order, and whose results merge in that order."""
 

@@ -66,6 +66,7 @@ _FITS = {
     style: re.compile(f"{style.pattern}|{SCIENTIFIC}").fullmatch
     for style in (Style("."), Style(","), Style(".", True), Style(",", True))
 }
+_FITS_POINT, _FITS_COMMA = _FITS[Style(".", True)], _FITS[Style(",", True)]
 
 
 def fits(cell: str, style: Style) -> bool:
@@ -75,7 +76,7 @@ def fits(cell: str, style: Style) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number in any style."""
-    return fits(cell, Style(".", True)) or fits(cell, Style(",", True))
+    return bool(_FITS_POINT(cell) or _FITS_COMMA(cell))
 
 
 def is_missing(cell: str) -> bool:
@@ -141,7 +142,7 @@ def _proven_style(values: Counter[str]) -> Style | None:
     proofs: dict[str, list[str]] = {".": [], ",": []}
     for cell in values:
         if "." in cell or "," in cell:
-            point, comma = fits(cell, Style(".", True)), fits(cell, Style(",", True))
+            point, comma = bool(_FITS_POINT(cell)), bool(_FITS_COMMA(cell))
             if point != comma:
                 proofs["." if point else ","].append(cell)
     decimal = max(proofs, key=lambda mark: len(proofs[mark]))

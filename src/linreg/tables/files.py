@@ -55,7 +55,9 @@ def _start_reading(path: str, table: Table, marks: frozenset[str]) -> Reader:
             table = copy.copy(table)
             table.separator = ","
             return TextReader(iter([(text, True)]), table, marks, name, "row")
-        return TextReader(_read_text(file, cleanup.pop_all(), table, name), table, marks, name)
+        pieces = _read_text(file, cleanup.pop_all(), table, name)
+        # Only the main thread's wait for a pipe can be interrupted.
+        return TextReader(pieces, table, marks, name, ahead=is_rereadable(path))
 
 
 def _open_bytes(path: str, cleanup: ExitStack) -> io.BufferedReader:

@@ -17,7 +17,7 @@ def parse_numbers(cells: pl.DataFrame, styles: dict[str, Style], places: Places)
     """The columns in `styles` as float64, with null for a missing number."""
     text = [name for name in styles if cells[name].dtype == pl.String]
     plain = {name for name in text if styles[name].decimal == "."}
-    cast = cells.with_columns(cells[name].cast(pl.Float64, strict=False) for name in plain)
+    cast = cells.with_columns(cells[name].cast(pl.Float64, strict=False) for name in plain) if plain else cells
     numbers, strays = {name: cast[name] for name in styles}, {}
     for name in text:
         # Only the cells that are not plain numbers need a closer look.

@@ -123,6 +123,8 @@ def decode(text: bytes, line: int, locate: Locate) -> str:
 
 
 def _without_empty_rows(cells: pl.DataFrame, places: Places) -> tuple[pl.DataFrame, Places]:
+    if any(column.dtype != pl.String and not column.has_nulls() for column in cells):
+        return cells, places
     empty = pl.repeat(True, len(cells), eager=True)
     for column in sorted(cells, key=lambda column: column.dtype == pl.String):
         empty &= column.str.strip_chars(PADDING).fill_null("") == "" if column.dtype == pl.String else column.is_null()

@@ -10,6 +10,7 @@ from itertools import chain, islice
 import polars as pl
 
 from linreg.errors import InputError
+from linreg.kernels.threads import read_ahead
 from linreg.tables.cells import FLAGS, PADDING, Kind, count_values, find_kind, find_styles, is_number, is_unnamed
 from linreg.tables.chunk import Chunk, Places, Reader
 from linreg.tables.layout import LAYOUT_ROWS, find_layout, split_rows
@@ -27,13 +28,18 @@ SAMPLE_LINES = 2_000
 class TextReader:
     """Delimited text, whose layout and kinds of column are found in its first piece."""
 
-    def __init__(self, pieces: Pieces, table: Table, marks: frozenset[str], name: str, unit: str = "line") -> None:
+    def __init__(
+        self, pieces: Pieces, table: Table, marks: frozenset[str], name: str, unit: str = "line", ahead: bool = False
+    ) -> None:
+        """With `ahead`, reading, splitting and the caller's work each have a thread, on successive pieces."""
+
         def locate(line: int) -> str:
             return f"{unit} {line} of {name}"
 
         self.name, self.marks, self._decimal = name, marks, table.decimal
         self.epsilons: dict[str, float] = {}
         head, self.short = next(pieces)
+        self._ahead = ahead and not self.short
         lines = list(islice(io.BytesIO(head), min(table.header or 0, len(head)) + SAMPLE_LINES))
         text = [decode(line, number, locate) for number, line in enumerate(lines, 1)]
         self._layout = layout = find_layout(text, table.separator, table.header, locate)
@@ -85,7 +91,8 @@ class TextReader:
         styles = {name: self._styles[name] for name in numbers}
         totals = TotalsCheck(len(styles))
         typed = {name: styles[name] for name in styles.keys() - labels}
-        for cells, places in self._splitter.split(pieces, self._layout.skipped + 1, typed):
+        split = self._splitter.split(read_ahead(pieces) if self._ahead else pieces, self._layout.skipped + 1, typed)
+        for cells, places in read_ahead(split) if self._ahead else split:
             self._refuse_late_column(cells, places)
             parsed = parse_numbers(cells, styles, places)
             totals.add(cells, list(parsed.values()), places)

@@ -35,20 +35,22 @@ class TotalsCheck:
     def __init__(self, columns: int) -> None:
         self._sums = np.zeros(columns)
         self._rows = 0
-        self._ends: dict[str, _End] = {}
+        self._first: _End | None = None
+        self._last: _End | None = None
 
     def add(self, cells: pl.DataFrame, numbers: list[pl.Series], places: Places) -> None:
         if not len(cells):
             return
         self._sums += [float(column.sum()) for column in numbers]
         self._rows += len(cells)
-        if not self._ends:
-            self._ends["first"] = _End(cells.head(NEIGHBOURS), [c.head(NEIGHBOURS) for c in numbers], places(0))
-        last = [column.tail(NEIGHBOURS).reverse() for column in numbers]
-        self._ends["last"] = _End(cells.tail(NEIGHBOURS).reverse(), last, places(len(cells) - 1))
+        self._first = self._first or _End(cells.head(NEIGHBOURS), [c.head(NEIGHBOURS) for c in numbers], places(0))
+        self._last = _End(cells.tail(NEIGHBOURS), [c.tail(NEIGHBOURS) for c in numbers], places(len(cells) - 1))
 
     def finish(self) -> None:
-        for end in self._ends.values() if self._rows > 2 else ():
+        if self._rows <= 2 or self._first is None or self._last is None:
+            return
+        cells, numbers, place = self._last
+        for end in self._first, _End(cells.reverse(), [column[::-1] for column in numbers], place):
             if self._is_total(end):
                 raise InputError(
                     f"{end.place} looks like a row of totals, which is no observation; "
