@@ -198,3 +198,33 @@ def test_mistakes_are_explained(m, call, kind, message):
         call(m)
     assert isinstance(caught.value, LinregError)
     assert m == CELLS
+
+
+def test_masks_select_rows():
+    m = Matrix([[1, 0], [2, 5], [3, 0]])
+    assert m[m[:, 1] == 0] == [[1, 0], [3, 0]]
+    assert m[(m[:, 0] > 1) & (m[:, 1] != 5), ...] == [[3, 0]]
+    assert [np.sum(mask) for mask in (m < 2, m <= 2, m >= 2)] == [3, 4, 3]
+    for key in True, m == 0:
+        with pytest.raises(IndexError):
+            m[key] = 9
+
+
+def test_an_assignment_is_never_lost():
+    m, weights = Matrix([[1, 2], [3, 4]]), np.ones((2, 2))
+    with pytest.raises(InputError, match=r"m\[i, j\]"):
+        m[0][0] = 9
+    alias = weights
+    weights -= m
+    assert alias.tolist() == [[0, -1], [-2, -3]]
+    with pytest.raises(InputTypeError, match="is None"):
+        m + m.standardize()
+
+
+def test_one_cell_is_a_number():
+    errors = Matrix([3, 4])
+    assert (float(errors.T @ errors), bool(Matrix([0])), errors.size, errors.to_numpy().shape) == (25, False, 2, (2, 1))
+    with pytest.raises(InputTypeError, match="1 x 1"):
+        bool(errors)
+    with pytest.raises(InputError, match=r"Matrix\.zeros"):
+        Matrix(3, 4)

@@ -162,3 +162,15 @@ def test_a_scaler_refuses_other_columns_and_no_rows():
         Scaler.fit(frame).transform([[1, 2, 3]])
     with pytest.raises(InputError, match="no rows"):
         Scaler.fit(np.ones((0, 2)))
+
+
+@pytest.mark.parametrize("single_pass", [False, True])
+@pytest.mark.parametrize(
+    "values", [1e7 + np.arange(100) % 5, 20240101 + np.arange(500) % 31, np.append(1000.05, np.full(99_999, 1000))]
+)
+def test_small_real_variation_of_float32_is_kept(values, single_pass):
+    column = values.astype(np.float32)
+    scaler, exact = Scaler.fit(column, single_pass=single_pass), column.astype(float)
+    np.testing.assert_allclose([scaler.mean[0], scaler.scale[0]], [exact.mean(), exact.std()], rtol=1e-5)
+    scores = scaler.transform(column).astype(float)
+    np.testing.assert_allclose([scores.mean(), scores.std()], [0, 1], atol=1e-4)

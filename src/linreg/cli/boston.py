@@ -132,7 +132,7 @@ def _spread(recipe: Recipe, table: Matrix, repeats: int) -> dict[str, Any]:
     """The losses over the splits of consecutive seeds."""
     if repeats < 1:
         raise InputError(f"--repeats must be at least 1; got {repeats}")
-    outcomes = (run(replace(recipe, seed=recipe.seed + i), table) for i in range(repeats))
+    outcomes = (_run_split(replace(recipe, seed=recipe.seed + i), table) for i in range(repeats))
     training, test = np.array([(outcome.train_mse, outcome.test_mse) for outcome in outcomes]).T
     return {
         "repeats": repeats,
@@ -140,6 +140,13 @@ def _spread(recipe: Recipe, table: Matrix, repeats: int) -> dict[str, Any]:
         "test_mse": {name: np.percentile(test, rank) for name, rank in PERCENTILES.items()},
         "test_below_train": np.mean(test < training),
     }
+
+
+def _run_split(recipe: Recipe, table: Matrix) -> Outcome:
+    try:
+        return run(recipe, table)
+    except InputError as error:
+        raise InputError(f"in the split of seed {recipe.seed}, {error}") from None
 
 
 def _spread_lines(figures: dict[str, Any]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The two Boston Housing tutorials, as calls of the public interface."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linreg import InputError, Matrix, Model, Scaler, train
+from linreg import InputError, LinregWarning, Matrix, Model, Scaler, train
 from linreg.solvers.descent import Progress
 
 REPORT_EVERY = 2000
@@ -54,7 +55,7 @@ def load(path: str | None, dtype: str) -> Matrix:
     """A table whose last column is the target. The bundled one needs no table reader."""
     if path is None:
         return Matrix(np.loadtxt(bundled_table(), delimiter=",", skiprows=1), dtype)
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore"), warnings.catch_warnings(action="default", category=LinregWarning):
         data = Matrix.load_csv(path, dtype)
     if data.get_length(1) < 2:
         raise InputError(f"{path!r} needs at least one feature and then the target, but has one column")

@@ -14,8 +14,10 @@ from linreg.sources.block import Array, Floats
 
 # Fewer rows would not repay a span's set-up, which is per column.
 MIN_SPAN_ROWS = 512
-# A deviation within this many roundings of the mean is noise, as between 0.3 and 0.1 + 0.2.
+# Values that span no more than this many units in the last place are noise, as between 0.3 and 0.1 + 0.2.
 NOISE_ROUNDINGS = 2
+# Where a large offset puts C#'s float32 mean off by more of a deviation than this, the right one is used.
+CSHARP_TOLERANCE = 1e-4
 # No value is more than √rows deviations from its mean.
 FARTHEST_SCORE = 1e6
 # Numbers between the inverse of these and these can be squared and summed with no underflow or overflow.
@@ -117,12 +119,17 @@ def statistics(X: Array, csharp: bool, single_pass: bool = False) -> tuple[Float
         sound = ~_is_constant(X, mean, deviation) & (deviation > 1 / SQUARABLE_FLOAT32) & (size < SQUARABLE_FLOAT32)
         mean32 = column_sums(X, csharp) / len(X)
         deviation32 = np.sqrt(column_sums((X - mean32) ** 2, csharp) / len(X))
+        sound &= np.abs(mean32 - mean) < CSHARP_TOLERANCE * deviation
         return np.where(sound, mean32, mean), np.where(sound, deviation32, deviation)
     return mean, deviation
 
 
 def _is_constant(X: Array, mean: Floats, deviation: Floats) -> Array:
-    return deviation <= NOISE_ROUNDINGS * epsilon_of(X.dtype) * np.abs(mean)
+    noise = NOISE_ROUNDINGS * np.ldexp(epsilon_of(X.dtype), np.frexp(mean)[1] - 1)
+    constant: Array = (deviation <= noise) & (mean != 0) | (deviation == 0)
+    for j in np.flatnonzero(constant & (deviation > 0)):  # in a long column, one real jump leaves a small deviation
+        constant[j] = float(X[:, j].max()) - float(X[:, j].min()) <= noise[j]
+    return constant
 
 
 def standardisation(X: Array, csharp: bool, single_pass: bool) -> tuple[Floats, Floats]:

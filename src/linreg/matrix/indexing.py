@@ -35,6 +35,8 @@ def _index(data: Array, key: Any) -> tuple[Any, ...]:
     parts = key if type(key) is tuple else (key, ALL)
     if len(parts) != 2:
         raise IndexError(f"it has 2 dimensions, not {len(parts)}")
+    if type(parts[0]) is bool or type(parts[1]) is bool:
+        raise IndexError("True or False is no position")
     if isinstance(parts[0], _POSITION) and isinstance(parts[1], _POSITION):
         return int(parts[0]), int(parts[1])
     rows, columns = map(_axis_index, parts, data.shape, ("row", "column"))
@@ -44,15 +46,17 @@ def _index(data: Array, key: Any) -> tuple[Any, ...]:
 
 
 def _axis_index(index: Any, length: int, axis: str) -> slice | Array:
-    if isinstance(index, slice):
-        return index
+    if isinstance(index, slice) or index is ...:
+        return ALL if index is ... else index
     if isinstance(index, _POSITION):
         if not -length <= index < length:
             raise IndexError(f"there is no {axis} {index}")
         return slice(int(index), int(index) + 1 or None)
     positions = np.asarray(index)
+    if positions.dtype == bool and positions.shape == ((length, 1) if axis == "row" else (1, length)):
+        return positions.ravel()
     if positions.ndim != 1:
-        raise IndexError(f"a {axis} index is a whole number, a slice, a list or a 1-D mask")
+        raise IndexError(f"a {axis} index is a whole number, a slice, a list, or a mask with a value for each {axis}")
     return positions if positions.size else positions.astype(np.intp)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,15 @@ from linreg.matrix.products import FLOAT32, FLOAT64, precision_of, product
 from linreg.sources.arrays import as_columns, as_numbers
 from linreg.sources.block import Array
 
+_REFLECTED = {
+    np.add: "__radd__",
+    np.subtract: "__rsub__",
+    np.multiply: "__rmul__",
+    np.divide: "__rtruediv__",
+    np.power: "__rpow__",
+    np.matmul: "__rmatmul__",
+}
+
 
 class Matrix:
     """Rows and columns of float64, or of float32 if the data or `dtype` is. A 1-D input is one column.
@@ -28,10 +37,12 @@ class Matrix:
     """
 
     __slots__ = ("_data",)
-    __array_priority__ = 100  # `array + matrix` is then ours too, and does not broadcast
     _data: Array
+    ndim = 2
 
     def __init__(self, data: Any, dtype: DTypeLike | None = None, *, copy: bool = True) -> None:
+        if isinstance(data, Integral):
+            raise InputError(f"a Matrix is made from rows of numbers, not from {data}; see Matrix.zeros(rows, columns)")
         array = as_columns(data, "data")
         wanted = precision_of(array.dtype) if dtype is None else _float_type(dtype)
         if copy:
@@ -48,7 +59,7 @@ class Matrix:
 
     @staticmethod
     def load_csv(path: str | os.PathLike[str], dtype: DTypeLike = "float64", **options: Any) -> Matrix:
-        """The numbers of a table, without its header. `options` say how to read the file, as for `fit`."""
+        """The numbers of a table, without its header. `options` say how to read the file, as for `Table`."""
         from linreg.sources.tables import read_numbers
 
         wanted = _float_type(dtype)
@@ -65,6 +76,10 @@ class Matrix:
     def dtype(self) -> np.dtype[Any]:
         return self._data.dtype
 
+    @property
+    def size(self) -> int:
+        return self._data.size
+
     def get_length(self, dimension: int) -> int:
         """The number of rows for dimension 0, and of columns for 1."""
         if dimension not in (0, 1):
@@ -80,7 +95,12 @@ class Matrix:
     def __getitem__(self, key: Selection | tuple[Selection, Selection]) -> Any:
         """A float for `[row, column]`. Anything else is a copy that keeps both dimensions."""
         part = select(self._data, key)
-        return float(part) if part.ndim == 0 else _own(part if part.base is None else part.copy("K"))
+        if part.ndim == 0:
+            return float(part)
+        part = part if part.base is None else part.copy("K")
+        if isinstance(key, Integral):
+            part.flags.writeable = False  # `m[i][j] = x` would change only this copy
+        return _own(part)
 
     def __setitem__(self, key: Selection | tuple[Selection, Selection], value: Any) -> None:
         assign(self._writable(), key, as_numbers(value, "the value"))
@@ -247,7 +267,7 @@ class Matrix:
 
     def _writable(self) -> Array:
         if not self._data.flags.writeable:
-            raise InputError("this matrix shares a read-only array; change a copy() of it instead")
+            raise InputError("this matrix is read-only; change a copy() of it, or set a cell by m[i, j], not m[i][j]")
         return self._data
 
     # Python's and NumPy's protocols
@@ -255,12 +275,49 @@ class Matrix:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._data.view(), dtype, copy=copy)
 
+    def to_numpy(self) -> Array:
+        """The cells, without a copy. Matplotlib looks for this name."""
+        return self._data.view()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        """`array + matrix` is ours, and does not broadcast. The rest, such as `array += matrix`, is NumPy's."""
+        if ufunc in _REFLECTED and method == "__call__" and inputs[0] is not self and not kwargs:
+            return getattr(self, _REFLECTED[ufunc])(inputs[0])
+        return self.__array_function__(getattr(ufunc, method), (), inputs, kwargs)
+
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         """Without this, `np.mean(matrix)` would call our `mean` with NumPy's arguments."""
         return function(*_unwrap(args), **{name: _unwrap(value) for name, value in kwargs.items()})
 
-    def __eq__(self, other: object) -> bool:
-        """Whether the shapes and all cells are equal."""
+    def __float__(self) -> float:
+        if self.shape != (1, 1):
+            raise InputTypeError(f"only a 1 x 1 matrix is a number or a truth value; the shape is {self.shape}")
+        return float(self._data[0, 0])
+
+    def __bool__(self) -> bool:
+        return bool(float(self))
+
+    def __lt__(self, other: Any) -> Array:
+        """A NumPy mask, as the other comparisons give. That of one column selects rows."""
+        return np.asarray(self._data < self._matching(other))
+
+    def __le__(self, other: Any) -> Array:
+        return np.asarray(self._data <= self._matching(other))
+
+    def __gt__(self, other: Any) -> Array:
+        return np.asarray(self._data > self._matching(other))
+
+    def __ge__(self, other: Any) -> Array:
+        return np.asarray(self._data >= self._matching(other))
+
+    def __ne__(self, other: object) -> Any:
+        equal = self == other
+        return ~equal if isinstance(equal, np.ndarray) else not equal
+
+    def __eq__(self, other: object) -> Any:
+        """With a number, a mask. With a matrix, whether the shapes and all cells are equal."""
+        if isinstance(other, Real):
+            return self._data == float(other)
         if not isinstance(other, Matrix | np.ndarray | list):
             return NotImplemented
         return np.array_equal(self._data, other)

@@ -17,7 +17,7 @@ from linreg.sources.block import Array, Floats
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """Each column's mean and population deviation. A constant column has a scale of 1."""
+    """Each column's mean and population deviation. A constant column gets a scale that leaves it at about 0."""
 
     mean: Floats
     scale: Floats

@@ -135,8 +135,9 @@ def _refuse_divergence(steps: Steps, rate: float) -> None:
     if not rate * largest < 1:
         limit = (1 - 1e-5) / largest  # so that it is still stable once rounded to six digits
         raise InputError(
-            f"a learning rate of {rate:g} would diverge: the largest stable rate for these columns is"
-            f" {limit:g}. Lower it, standardise the columns, or leave it out"
+            f"a learning rate of {rate:g} would diverge: the largest stable rate for these rows"
+            f"{' and this l2' if steps.l2.any() else ''} is {limit:g}. Lower it; if the columns are not standardised,"
+            " doing so allows a larger one"
         )
 
 
