@@ -17,7 +17,7 @@ from sklearn.model_selection import PredefinedSplit
 
 import linreg
 import linreg.sklearn
-from linreg.solvers.folds import rotating_folds
+from linreg.solvers.folds import random_folds
 
 
 def data(rows, columns, correlation=0.0):
@@ -30,7 +30,7 @@ def data(rows, columns, correlation=0.0):
 
 def k_fold(X, y, l1_ratio=1.0):
     top = np.abs(X.T @ (y - y.mean())).max() / len(y) / l1_ratio
-    alphas, folds = np.geomspace(top, top / 1000, 100), rotating_folds(5, 0).assign(np.arange(len(y)))
+    alphas, folds = np.geomspace(top, top / 1000, 100), random_folds(5, 0).assign(np.arange(len(y)))
     peer = linear_model.ElasticNetCV(l1_ratio=l1_ratio, alphas=alphas, cv=PredefinedSplit(folds))
     if l1_ratio == 1:
         peer = linear_model.LassoCV(alphas=alphas, cv=peer.cv)

@@ -156,3 +156,11 @@ def test_float32_stays_float32_and_other_keywords_are_refused(rng, name):
 def test_bad_parameters_are_named(rng, estimator, message):
     with pytest.raises(LinregError, match=message):
         estimator.fit(*data(rng))
+
+
+def test_undefined_scores_and_missing_weights_are_named(rng):
+    X, y = rng.normal(size=(6, 2)), rng.normal(size=6)
+    with pytest.raises(ValueError, match="pass cv=None"):
+        ours.RidgeCV(cv=6).fit(X, y)
+    with pytest.raises(ValueError, match="sample_weight contains NaN"):
+        ours.Ridge().fit(X, y, sample_weight=[1, 1, np.nan, 1, 1, 1])

@@ -45,7 +45,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}")
         X, y = validate_data(self, X, y, y_numeric=True, multi_output=isinstance(self, MultiOutputMixin), **_UNCHECKED)
         weights = np.full(len(X), sample_weight) if isinstance(sample_weight, Real) else sample_weight
-        with _in_scikit_learns_words(X):
+        with _in_scikit_learns_words(X=X, sample_weight=weights):
             coef, intercept = self._solve(open_arrays(X, y, weights, None, None, False, None))
         coef, intercept = coef.astype(X.dtype), intercept.astype(X.dtype)
         self.coef_ = coef[0] if len(coef) == 1 and (y.ndim == 1 or not isinstance(self, LinearRegression)) else coef
@@ -116,6 +116,8 @@ class RidgeCV(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             scores = -leave_one_out_curve(whole, alphas / whole.weight, 1.0)[0] * whole.weight / block.count
         else:
             splits = _splits(self.cv, block)
+            if all(len(rows) == 1 for _, rows in splits):
+                raise InputError("R² is undefined on single held-out rows; for leave-one-out, pass cv=None")
             whole, pairs = split_as_given(block, splits, bool(self.fit_intercept))
             tasks = [partial(_r2, alphas, block, pair, rows) for pair, (_, rows) in zip(pairs, splits, strict=True)]
             scores = np.mean(run_folds(tasks, whole, None), axis=0)
@@ -206,13 +208,14 @@ class LassoCV(ElasticNetCV):
 
 
 @contextmanager
-def _in_scikit_learns_words(X: Array) -> Iterator[None]:
+def _in_scikit_learns_words(**inputs: Any) -> Iterator[None]:
     """linreg's own message about a NaN suggests an argument that the estimators do not have."""
     try:
         yield
     except InputError:
         try:
-            assert_all_finite(X, input_name="X")
+            for name, values in inputs.items():
+                assert_all_finite(np.asarray(0 if values is None else values), input_name=name)
         except ValueError as error:
             raise InputError(str(error)) from None
         raise

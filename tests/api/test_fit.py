@@ -1,6 +1,7 @@
 """`fit` on arrays: the cases that other tools get wrong, every layout, and bad input."""
 
 import tracemalloc
+from collections import deque
 
 import numpy as np
 import pytest
@@ -220,7 +221,7 @@ def test_any_number_of_threads_gives_the_same_bits(rng):
     [
         (x, y[:7], {}, "X has 8 rows, but y has 7"),
         (x, None, {}, "no target"),
-        (x, "price", {}, "only the columns of a table have names"),
+        (x, "price", {}, "only a table's columns go by name"),
         (x[:0], y[:0], {}, "no rows"),
         (np.ones((8, 0)), y, {}, "no feature"),
         (np.ones((8, 2, 2)), y, {}, "1 or 2 dimensions"),
@@ -299,3 +300,27 @@ def test_combinations_of_repeated_values_are_always_found(rng):
     for _ in range(2000):
         base = (rng.random((64, 2)) < rng.random()) * rng.random(2)
         assert "x2" in fit(np.column_stack([base, base @ rng.normal(size=2)]), rng.normal(size=64)).dropped
+
+
+@pytest.mark.parametrize(
+    "X", [[np.ma.array([v], mask=[v < 0]) for v in (-999, 2, 3, 4)], [None, 2, 3, 4], deque([np.nan, 2, 3, 4])]
+)
+def test_a_missing_first_value_of_a_sequence(X):
+    model = fit(X, [9, 2, 3, 4], missing="drop")
+    assert (model.rows, model.coef[0]) == (3, 1)
+
+
+@pytest.mark.parametrize("l1", [0, 1e-300])
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_a_coefficient_beyond_float64_is_refused(unit, l1):
+    with pytest.raises(InputError, match="'x0' and 'y' differ in size"):
+        fit(np.array([1, 2, 4]) * unit, np.array([1, 2, 3]) / unit, l1=l1)
+
+
+def test_extreme_penalties_and_frequencies(rng):
+    X, y = rng.normal(size=(3000, 2)), rng.normal(size=3000)
+    for standardize in True, False:
+        model = fit(X, y, l2=1e305, standardize=standardize)
+        assert_allclose([*model.coef, model.intercept], [0, 0, y.mean()], atol=1e-15)
+    with pytest.raises(InputError, match="frequencies add up"):
+        fit(X, y, frequencies=np.full(3000, 10**16))

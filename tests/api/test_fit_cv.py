@@ -10,7 +10,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from linreg import InputError, LinregError, fit, fit_cv, load
-from linreg.solvers.folds import rotating_folds
+from linreg.solvers.folds import random_folds
 from linreg.sources.block import Block, Category, Schema
 from linreg.sources.open import open_rows
 
@@ -46,7 +46,7 @@ def data(rng, n, p):
 
 
 def fold_of_each(rows, folds=5, seed=0):
-    return rotating_folds(folds, seed).assign(np.arange(rows))
+    return random_folds(folds, seed).assign(np.arange(rows))
 
 
 def refitted_curve(X, y, weights, path, held_out, **options):
@@ -200,12 +200,47 @@ def test_threads_change_no_bit(rng):
     np.testing.assert_allclose(one.path.cv_mse, two.path.cv_mse, rtol=1e-13)  # these go through BLAS
 
 
-def test_folds_are_balanced_over_sorted_and_periodic_rows():
+def test_folds_are_filled_and_ignore_periods():
     folds = fold_of_each(10_000)
-    assert (np.sort(folds.reshape(-1, 5)) == np.arange(5)).all()
+    assert folds[:5].tolist() == [0, 1, 2, 3, 4]
+    assert np.abs(np.bincount(folds) - 2000).max() < 150
     for period in 5, 10, 25:
         assert np.bincount(folds[::period]).min() > 0.7 * 2000 / period
     assert 0.15 < (folds == fold_of_each(10_000, seed=1)).mean() < 0.25
+
+
+def test_sorting_by_the_target_leaves_the_standard_error_of_the_curve(rng):
+    X, y = rng.normal(size=(1000, 2)), np.sort(rng.normal(size=1000))
+    errors = [fit_cv(X, y, penalties=[1], seed=seed).path.cv_stderr[0] for seed in range(30)]
+    assert np.mean(np.square(errors)) == pytest.approx(np.var(y**2) / 1000, rel=0.35)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("folds", [4, "loo"])
+@pytest.mark.parametrize("rows", [60, 1200])
+def test_the_curve_is_right_on_nearly_dependent_columns(rng, rows, folds, standardize):
+    start, duration = 1.7e9 + rng.uniform(0, 3e8, rows), rng.uniform(0, 5, rows)
+    X, y = np.column_stack([start, start + duration]), duration + rng.normal(size=rows) / 10
+    model = fit_cv(X, y, l1_ratio=0, folds=folds, penalties=[0, 1], standardize=standardize)
+    if folds == "loo":
+        checks = fit(np.column_stack([start, X[:, 1] - start]), y).diagnostics(
+            np.column_stack([start, X[:, 1] - start]), y
+        )
+        wanted = np.mean((checks.residuals / (1 - checks.leverage)) ** 2)
+    else:
+        held = [1 * (fold_of_each(rows, 4) == fold) for fold in range(4)]
+        wanted = refitted_curve(X, y, np.ones(rows), model.path, held, standardize=standardize)[0][-1]
+    assert model.path.cv_mse[-1] == pytest.approx(wanted, rel=1e-4)
+    assert model.r2 > 0.99
+    assert "Cross-validation" in str(model)
+
+
+def test_the_default_path_goes_on_past_one_strong_term(rng):
+    X = rng.normal(size=(500, 5))
+    y = X @ [1e5, 1, 1, 0, 0] + rng.normal(size=500) / 10
+    np.testing.assert_allclose(fit_cv(X, y).coef, [1e5, 1, 1, 0, 0], atol=0.03)
+    assert "still falling" not in str(fit_cv(X, y))
+    assert "still falling" in str(fit_cv(X, y, penalties=[100, 10]))
 
 
 def test_rows_sorted_by_the_target_score_as_shuffled_ones(rng):

@@ -182,3 +182,23 @@ def test_ctrl_c_stops_a_waiting_read():
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 130
         assert process.stderr.read() == b"linreg: interrupted\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('x\n1\n""\n3\n', [2, np.nan, 6]),
+        ("x,z\n1,1\n,\n\n3,1\n,\n,\n", [2, np.nan, 6]),
+        ("x\n10\n20\n30\n40\n100\n", [20, 40, 60, 80, 200]),
+    ],
+)
+def test_predictions_line_up_with_the_rows(run, tmp_path, text, expected):
+    save(tmp_path, "x,y\n1,2\n2,4\n4,8\n", "line.csv")
+    save(tmp_path, text, "new.csv")
+    run("fit line.csv --save model.json")
+    np.testing.assert_allclose(np.array(run("predict model.json new.csv").split()[1:], float), expected)
+
+
+def test_a_first_file_without_rows_changes_nothing(run, tmp_path):
+    save(tmp_path, as_text().splitlines()[0], "empty.csv")
+    assert run("fit empty.csv table.csv") == run("fit table.csv")

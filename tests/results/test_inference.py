@@ -141,3 +141,54 @@ def test_a_penalised_model_says_why_it_has_no_p_values():
     for ask in model.inference, model.covariance, lambda: model.intervals(x):
         with pytest.raises(InputError, match="a penalty biases"):
             ask()
+
+
+@pytest.mark.parametrize("groups", [2, 4])
+def test_clustered_errors_that_cancel_by_construction_are_undefined(rng, groups):
+    labels = np.arange(40) % groups
+    model = fit(np.eye(groups)[labels, 1:], rng.normal(size=40), cov="CR1", clusters=labels)
+    assert np.isnan([*model.inference().p, model.inference().f]).all()
+    assert "rest on a single cluster" in model.notes[0]
+
+
+def test_a_fit_that_is_exact_to_rounding_says_so(rng):
+    for X in rng.integers(0, 100, (20, 30, 3)):
+        assert "The fit is exact" in fit(X, 2 * X[:, 0] + 1).notes[0]
+        assert not fit(X, 2 * X[:, 0] + 1e-9 * rng.normal(size=30)).notes
+
+
+def test_a_gross_outlier_is_not_of_leverage_one(rng):
+    values, target = np.append(999_999, rng.normal(size=20)), rng.normal(size=21)
+    expected = sm.OLS(target, sm.add_constant(values)).fit(cov_type="HC3")
+    model = fit(values, target, cov="HC3")
+    assert_allclose(model.stderr, expected.bse[1], rtol=1e-3)
+    assert_allclose(
+        model.diagnostics(values, target).cooks_distance[0], expected.get_influence().cooks_distance[0][0], rtol=1e-3
+    )
+
+
+@pytest.mark.parametrize("rows", [30, 3000, 200_000])
+@pytest.mark.parametrize("condition", [1, 1e3, 1e8])
+def test_leverage_one_is_found_whatever_the_rounding(rng, rows, condition):
+    X = np.column_stack([rng.normal(size=(rows, 2)), np.arange(rows) == 7]) @ [
+        [1, 1, 1],
+        [0, 1 / condition, 0],
+        [0, 0, 0],
+    ]
+    X[7, 2] += 2**20
+    X[:, 2] = np.where(np.arange(rows) == 7, X[:, 2], X[:, 0])
+    X[:, 1] += 100
+    target, weights = rng.normal(size=rows), rng.uniform(0.5, 2, rows)
+    assert fit(X, target, weights=weights).diagnostics(X, target, weights=weights).leverage[7] == 1
+
+
+def test_diagnostics_need_the_weights_of_the_fit():
+    weights = np.tile([0.5, 2], 4)
+    model = fit(x, y, weights=weights)
+    assert str(model).startswith("Weighted")
+    with pytest.raises(InputError, match="fitted with weights"):
+        model.diagnostics(x, y)
+    with pytest.raises(InputError, match="fitted without weights"):
+        fit(x, y).diagnostics(x, y, weights=weights)
+    with pytest.raises(InputError, match="row 1: the weight is negative"):
+        model.intervals([1, 2], weights=[1, -1])

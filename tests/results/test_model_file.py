@@ -2,10 +2,13 @@ import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose, assert_array_equal
 
 from linreg import FileError, InputError, LinregError, fit, fit_cv, load, train
 from linreg.limits import MAX_MODEL_FILE_BYTES
@@ -165,3 +168,22 @@ def test_saving_keeps_links_and_permissions(saved):
     (link := saved.with_name("link.json")).symlink_to(saved)
     fit([1, 2, 4], [1, 2, 3]).save(link)
     assert (link.is_symlink(), saved.stat().st_mode & 0o777, load(saved).rows) == (True, 0o600, 3)
+
+
+def test_version_1_files_open_whole():
+    """Each is of y = 2,1,4,3,7,5,9,8 on x = 1..8; the first also has the category d = a,b,b,a,b,a,b,a."""
+    folder = Path(__file__).parent / "version_1"
+    frame = pd.DataFrame({"x": np.arange(1.0, 9), "d": list("abbababa"), "y": [2, 1, 4, 3, 7, 5, 9, 8]})
+    model, expected = load(folder / "least_squares.json"), smf.ols("y ~ x + d", frame).fit(cov_type="HC3", use_t=True)
+    assert model.names == ("x", "d[b]")
+    assert_allclose([model.coef, model.stderr], [expected.params[["x", "d[T.b]"]], expected.bse[["x", "d[T.b]"]]])
+    assert_allclose(np.transpose(model.intervals(frame)[1:3]), expected.get_prediction(frame).conf_int(obs=True))
+    assert "Standard errors: HC3" in str(model)
+
+    ridge = load(folder / "cross_validated.json")
+    assert_allclose(ridge.path.coef[:, 0], 44.5 / 42 / (1 + np.array([1, 0.125])))
+    assert (ridge.penalty.l2, ridge.path.chosen, ridge.coef[0]) == (0.125, 1, ridge.path.coef[1, 0])
+
+    trained = load(folder / "trained.json")
+    assert_allclose([*trained.coef, trained.intercept, *trained.history.loss], [0.55, 0.0975, 31.125])
+    assert "Steps: 1" in str(trained)

@@ -176,3 +176,43 @@ def test_a_killed_worker_changes_nothing(arrays, client, tmp_path):
     assert fuse.exists()
     assert_array_equal([found.coef, found.stderr], [expected.coef, expected.stderr])
     client.wait_for_workers(2)
+
+
+def test_a_frame_and_a_series_share_the_tasks_that_make_them(table):
+    shuffled = partitioned(table).map_partitions(lambda part: part.sample(frac=1).reset_index(drop=True))
+    expected = fit(table[["size"]], table["price"], weights=table["w"], missing="drop")
+    assert_same(fit(shuffled[["size"]], shuffled["price"], weights=shuffled["w"], missing="drop"), expected)
+
+
+def test_narrow_reads_of_parquet_stay_in_step(table, tmp_path):
+    table = table.dropna().assign(**{f"c{j}": 1.0 for j in range(12)})
+    dd.from_pandas(table, 8).to_parquet(tmp_path)
+    files, expected = dd.read_parquet(tmp_path), fit(table[["size", "w"]], table["price"])
+    for target in files["price"], table["price"], files["price"].repartition(npartitions=3):
+        assert_same(fit(files[["size", "w"]], target), expected)
+
+
+def test_series_choose_the_features_as_in_memory(table):
+    frame = partitioned(table)
+    assert_same(*(fit(t, t["price"], weights=t["w"], missing="drop") for t in (frame, table)))
+    with pytest.raises(InputError, match="y is named like the column 'price'"):
+        fit(frame, table["price"])
+
+
+def test_labels_in_memory_beside_a_collection(arrays, table):
+    X, y = arrays
+    for labels in table["shop"], [np.nan, *table["shop"][1:]]:
+        assert_same(*(fit(rows, y, clusters=labels, missing="drop") for rows in (da.from_array(X, 500), X)))
+
+
+def test_an_identifier_across_partitions_is_refused(table):
+    frame = dd.from_pandas(table[:60].assign(shop=[f"shop {i}" for i in range(60)]), 6)
+    with pytest.raises(InputError, match="'shop' looks like an identifier"):
+        fit(frame, "price", missing="drop")
+
+
+def test_slopes_that_cancel_between_partitions_keep_ten_digits(rng):
+    x, noise = rng.normal(size=(2, 2000))
+    X = np.append(x, x)[:, None]
+    y = np.append(x + noise, -x - noise) + 1e-8 * X[:, 0]
+    assert relative_error(fit(da.from_array(X, 2000), y), exact_fit(X, y)) < 1e-10

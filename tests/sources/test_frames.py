@@ -185,3 +185,35 @@ def test_pandas_input_does_not_load_polars():
         f"import sys, pandas, linreg; linreg.fit(pandas.DataFrame({COLUMNS}), 'price'); print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("wrap", [lambda ids: pd.Series(ids, dtype="Int64"), pl.Series, pa.array, list])
+def test_large_cluster_numbers_stay_apart_beside_a_null(rng, wrap):
+    ids, x, y = [None, *(2**60 + i // 2 for i in range(59))], *rng.normal(size=(2, 60))
+    for X in x, pd.DataFrame({"x": x}):
+        assert linreg.fit(X, y, clusters=wrap(ids), missing="drop").inference().clusters == 30
+
+
+def test_a_level_of_only_omitted_rows_has_no_diagnostics():
+    frame = pd.DataFrame({"g": list("aabzbab"), "y": [1, 2, 4, None, 6, 2, 5]})
+    model = linreg.fit(frame, "y", missing="drop")
+    assert np.isnan(model.diagnostics(frame).fitted).tolist() == [i == 3 for i in range(7)]
+    with pytest.raises(linreg.InputError, match="'z' was not among"):
+        model.diagnostics(frame.fillna(1))
+
+
+def test_moments_refuse_other_features_and_add_up():
+    frame = pd.DataFrame(COLUMNS)
+    moments = linreg.Moments(frame, "price", features=["area"])
+    with pytest.raises(linreg.InputError, match="features differ"):
+        moments.update(frame, "price", features=["age"])
+    assert sum([moments, moments]).rows == 16 == moments.update(frame, "price", features=["area"]).rows
+
+
+def test_a_pandas_index_or_an_identifier_in_parquet_is_no_feature(tmp_path):
+    frame = pd.DataFrame(COLUMNS, pd.Index([5, 3, 8, 1, 9, 2, 7, 4], name="house"))
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert str(linreg.fit(frame)) in str(linreg.fit(tmp_path / "t.parquet"))
+    frame.assign(id=range(8)).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(linreg.InputError, match=r"'id' .* looks like an identifier"):
+        linreg.fit(tmp_path / "t.parquet", "price")

@@ -1,7 +1,7 @@
 import pytest
 from saved import COLUMNS, HEADER, ROWS, as_text, columns_of, read, save
 
-from linreg import InputError, Table
+from linreg import InputError, LinregWarning, Table
 from linreg.sources.tables import open_table, read_numbers
 
 CLEAN = as_text()
@@ -14,7 +14,7 @@ def column(cells):
 @pytest.mark.parametrize(
     ("cells", "options", "expected"),
     [
-        (["1.234", "2.500"], {}, [1.234, 2.5]),
+        (["1.234", "0.500"], {}, [1.234, 0.5]),
         (["1,234", "0,5"], {}, [1.234, 0.5]),
         (["1,234.5", "2,000", "7"], {}, [1234.5, 2000, 7]),
         (["1.234,5", "2.000", "7"], {}, [1234.5, 2000, 7]),
@@ -38,6 +38,7 @@ def test_spellings_of_numbers(tmp_path, cells, options, expected):
     ("cells", "message"),
     [
         (["12", "1,234"], r"line 3 .*'x': '1,234' could be 1234 or 1\.234.*--thousands ,"),
+        (["850", "1.234"], r"line 3 .*could be 1234 or 1\.234.*--thousands \."),
         (["1,5", "1.234"], r"line 3 .*could be 1234 or 1\.234.*--thousands \."),
         (["1.5", "2.25", "3,5"], r"line 4 .*does not fit the decimal mark"),
         (["1", "2", "about 3"], r"line 4 .*'about 3' is not a number"),
@@ -51,6 +52,8 @@ def test_spellings_of_numbers(tmp_path, cells, options, expected):
         (["2024-01-05", "2024-01-06", "2024-01-05"], r"line 2 .*is a date.*--ignore"),
         (["5/1/24 10:00", "6/1/24 10:00", "5/1/24 10:00"], "is a date"),
         (["5 Jan 2024", "6 Jan 2024", "5 Jan 2024"], "is a date"),
+        (["Jan-23", "Feb-23", "Jan-23"], "is a date"),
+        (["1-Jan", "2-Jan", "1-Jan"], "is a date"),
         (["ann", "bob", "cy", "dee"], "'x' looks like an identifier"),
         (["North", "South", "north"], r"line 4 .*'north' differs from 'North'"),
     ],
@@ -69,6 +72,17 @@ def test_a_point_is_ambiguous_beside_decimal_commas_of_other_columns_and_files(t
         columns_of(open_table(files, "y"))
 
 
+def test_points_that_may_group_thousands_in_a_comma_separated_file(tmp_path):
+    assert read(tmp_path, "x,y\n1.234,1\n2.500,2\n")["x"] == [1.234, 2.5]
+    with pytest.raises(InputError, match=r"'1\.200' could be 1200"):
+        read(tmp_path, "x,y\n850,1\n1.200,2\n")
+
+
+def test_an_unnamed_last_column_is_no_default_target(tmp_path):
+    with pytest.raises(InputError, match="has no name"):
+        read(tmp_path, "a,b,\n1,5,10\n2,3,20\n3,8,31\n")
+
+
 def test_declared_categories_are_taken_as_they_are(tmp_path):
     assert read(tmp_path, column(["Aa", "AA", "aa"]), categorical="x")["x"] == ["Aa", "AA", "aa"]
     found = read(tmp_path, column(["1", "1.0", " 2.50", "NA", "007", "9007199254740993"]), categorical="X")
@@ -77,6 +91,7 @@ def test_declared_categories_are_taken_as_they_are(tmp_path):
 
 def test_na_is_a_label_unless_r_left_it_unquoted(tmp_path):
     assert read(tmp_path, column(["NA", "ZA", "BW", "NA", ""]))["x"] == ["NA", "ZA", "BW", "NA", None]
+    assert read(tmp_path, column(["#N/A", "ZA", "ZA"]))["x"] == [None, "ZA", "ZA"]
     assert read(tmp_path, '"x","y"\n"NA",1\n"ZA",2\n"ZA",4\n')["x"] == ["NA", "ZA", "ZA"]
     assert read(tmp_path, '"x","y"\nNA,1\n"ZA",2\n"ZA",4\n')["x"] == [None, "ZA", "ZA"]
 
@@ -103,6 +118,10 @@ def test_a_numeric_identifier_must_be_asked_for(tmp_path):
         CLEAN + "Total,135,,9962.5\n",
         CLEAN + "124,16.875,Average,1245.31\n",
         CLEAN + "320.5,63,Dorchester Total,2891.25\n",
+        CLEAN + "992,135,Total,9962.5\n,,Source: city,\n",
+        CLEAN + "992,135,,9962.5\n8,8,,8\n",
+        CLEAN + "124,16.875,Mean,1245.31\n48.6,13,SD,541\n",
+        CLEAN + "1,2,Subtotal,3\n" + as_text(ROWS * 2),
         CLEAN.replace("price\n", "price\n992,135,All towns,9962.5\n"),
     ],
 )
@@ -119,7 +138,8 @@ def test_rows_that_only_resemble_totals_are_data(tmp_path):
 
 def test_read_numbers(tmp_path):
     path = save(tmp_path, ",id,b,\n" + "".join(f"r{i},{i},{i}.5,\n" for i in range(6)))
-    assert read_numbers(path).tolist() == [[i, i + 0.5] for i in range(6)]
+    with pytest.warns(LinregWarning, match="unnamed: 'column 1'"):
+        assert read_numbers(path).tolist() == [[i, i + 0.5] for i in range(6)]
     with pytest.raises(InputError, match=r"line 2 .*'town': 'Fenway' is not a number"):
         read_numbers(save(tmp_path, CLEAN))
     assert read_numbers(Table(save(tmp_path, CLEAN), ignore="town")).shape == (8, 3)

@@ -19,6 +19,9 @@ def quoted_if_spaced(cell):
 
 SAME = {
     "semicolons": as_text(separator=";"),
+    "Markdown": "".join(f"| {' | '.join(row)} |\n" for row in [HEADER, [":---"] * 4, *ROWS]),
+    "a rule below the header": as_text(separator=" | ").replace("price\n", "price\n-----+-----\n"),
+    "indexes that pandas saved twice": "Unnamed: 0.1,Unnamed: 0," + CLEAN.replace("\n", "\n7,7,")[:-4],
     "tabs": as_text(separator="\t"),
     "bars": as_text(separator="|"),
     "space after the comma": as_text(separator=", "),
@@ -68,6 +71,10 @@ def test_without_a_header_no_row_is_lost(tmp_path, title, separator):
 
 def test_an_incomplete_first_row_is_data(tmp_path):
     assert read(tmp_path, "NA,,1\n2,3,4\n5,6,8\n") == {"x0": [None, 2, 5], "x1": [None, 3, 6], "x2": [1, 4, 8]}
+
+
+def test_named_figures_above_two_columns_are_a_title(tmp_path):
+    assert read(tmp_path, "Year,2023\nSamples,5\n\nx,y\n1,3\n2,7\n4,8\n") == {"x": [1, 2, 4], "y": [3, 7, 8]}
 
 
 def test_one_column(tmp_path):

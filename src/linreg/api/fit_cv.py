@@ -47,11 +47,11 @@ def fit_cv(
         seed: Decides the folds, together with each row's position.
     """
     from linreg.solvers.cross_validation import Search, cross_validate
-    from linreg.solvers.folds import rotating_folds
+    from linreg.solvers.folds import random_folds
 
     check_threads(threads)
     _check_search(l1_ratio, folds, rule, seed)
-    assignment = None if folds == "loo" else rotating_folds(int(folds), int(seed))
+    assignment = None if folds == "loo" else random_folds(int(folds), int(seed))
     search = Search(float(l1_ratio), assignment, as_penalties(penalties, "penalties"), rule == "1se")
     source = open_rows(X, y, weights, frequencies, None, missing, features, categorical)
     if folds == "loo":

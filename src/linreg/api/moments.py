@@ -47,10 +47,9 @@ class Moments:
     ) -> Moments:
         """Add rows, given as to `fit`. If they are refused, the summary stays as it was."""
         check_threads(threads)
-        like = None if self._products is None or not self._products.schema.named else self._products.schema
-        if like is not None:
-            features = categorical = None
-        source = open_rows(X, y, weights, frequencies, None, missing, features, categorical, like)
+        like = None if self._products is None or features is not None else self._products.schema
+        like = like if like is not None and like.named else None
+        source = open_rows(X, y, weights, frequencies, None, missing, features, None if like else categorical, like)
         self._check_columns(source.schema)
         return self._absorb(summarise(source, threads))
 
@@ -65,6 +64,9 @@ class Moments:
 
     def __add__(self, other: Moments) -> Moments:
         return copy(self).merge(other)
+
+    def __radd__(self, start: object) -> Moments:
+        return copy(self) if start == 0 else NotImplemented  # `sum` starts from 0
 
     def fit(self, *, l1: float = 0.0, l2: float = 0.0, standardize: bool = True, intercept: bool = True) -> Model:
         """The model that `linreg.fit` gives on all the rows so far."""

@@ -15,6 +15,7 @@ from linreg import InputError, Model
 from linreg.moments.missing import usable_rows
 from linreg.results.notes import counted
 from linreg.sources.block import Array, Block, Floats, Schema, Source, Summary
+from linreg.sources.positions import scrambled
 
 Item = TypeVar("Item")
 
@@ -100,11 +101,8 @@ class Holdout:
     """A share of the rows, spread evenly through the table, at places that the seed decides."""
 
     def __init__(self, share: float, seed: int) -> None:
-        from linreg.solvers.folds import rotating_folds
-
         self._share = Fraction(share).limit_denominator(1_000_000)
-        # Another seed than that of the cross-validation, or one of its folds could be the holdout.
-        self._folds = rotating_folds(self._share.denominator, seed + 1)
+        self._seed = seed + 1  # not that of the cross-validation
 
     def training(self, source: Source) -> Source:
         return self._without_held(source) if isinstance(source, Block) else _Changed(source, self._without_held)
@@ -119,8 +117,10 @@ class Holdout:
         return Score(int(rows), mse[0] if len(mse) == 1 else mse, int(held - scored))
 
     def _is_held(self, block: Block) -> Array:
-        folds = self._folds.assign(np.arange(block.start, block.start + block.count))
-        held: Array = folds * self._share.numerator % self._share.denominator < self._share.numerator
+        """Of every `period` rows, `wanted` are held, from a start that changes so that periodic rows do no harm."""
+        wanted, period = self._share.as_integer_ratio()
+        positions = np.arange(block.start, block.start + block.count)
+        held: Array = (positions + scrambled(positions // period, self._seed)) * wanted % period < wanted
         return held
 
     def _without_held(self, block: Block) -> Block:

@@ -39,7 +39,7 @@ def _missing_labels(labels: Array) -> Array:
     try:
         return np.asarray((labels != labels) | np.equal(labels, np.array(None)))
     except TypeError:  # pandas' NA refuses to be a bool
-        return np.array([label is None or (label == label) not in (True, np.True_) for label in labels])
+        return np.array([label is None or str(label == label) != "True" for label in labels])
 
 
 def labels_are_clean(block: Block) -> bool:
@@ -53,7 +53,7 @@ def labels_are_clean(block: Block) -> bool:
     )
 
 
-def _suspect_rows(block: Block) -> Array:
+def suspect_rows(block: Block) -> Array:
     """The rows that hold anything unusable. Zero times a row is NaN unless all of it is finite."""
     given = [values for values in (block.weights, block.frequencies) if values is not None]
     width = len(block.schema.numeric) + len(block.schema.targets) + len(given)
@@ -103,7 +103,7 @@ def _complaint(value: float) -> str:
 
 def usable_rows(block: Block) -> tuple[Block, Omitted]:
     """The block without its weightless rows and, if it drops them, its incomplete ones. Raises for the rest."""
-    suspect = _suspect_rows(block)
+    suspect = suspect_rows(block)
     rows = np.flatnonzero(suspect)
     if not len(rows):
         return block, NOTHING_OMITTED

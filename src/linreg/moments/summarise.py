@@ -31,6 +31,10 @@ def summarise(source: Source, thread_count: int | None) -> CrossProducts:
     return source.reduce(partial(summarise_checked, thread_count=thread_count), CrossProducts.merge)
 
 
+def summarise_precisely(source: Source, thread_count: int | None) -> CrossProducts:
+    return source.reduce(partial(summarise_block, precise=True, thread_count=thread_count), CrossProducts.merge)
+
+
 def summarise_checked(block: Block, thread_count: int | None) -> CrossProducts:
     """Float64 if its error is small in every direction of this block's own spread, which a merge preserves."""
     if worth_trying_float64(block) and not block.categories:
@@ -113,7 +117,7 @@ def _accumulate(
         return None
     products = CrossProducts(schema, features + len(schema.targets), sums, noise, block.count, (), exponents)
     if block.frequencies is not None:
-        products.rows = int(block.frequencies.sum(dtype=np.float64))
+        products.rows = block.repeated_count()
     if block.weights is not None:
         logs = np.log(block.weights, dtype=np.float64)
         products.log_weights = float((logs if block.frequencies is None else logs * block.frequencies).sum())

@@ -1,18 +1,17 @@
 """What a fit says about single rows: intervals for new ones, and the influence of those it was fitted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linreg.errors import InputError
+from linreg.moments.missing import suspect_rows
 from linreg.results.fitted import Fitted
 from linreg.results.geometry import Geometry
 from linreg.results.linear_map import LinearMap
-from linreg.sources.block import Block, Floats
-
-# A leverage within this of 1 is 1. The coordinates behind it carry about 1e-16 times the condition number.
-LEVERAGE_ROUNDING = 1e-10
+from linreg.sources.block import Block, Category, Floats
+from linreg.sources.terms import Terms
 
 
 class Intervals(NamedTuple):
@@ -54,7 +53,7 @@ class RowTerms(NamedTuple):
     def leverage(self) -> Floats:
         ones = self.geometry.rank - self.coordinates.shape[1]
         leverage: Floats = self.share * (ones + np.einsum("ij,ij->i", self.coordinates, self.coordinates))
-        leverage[np.abs(leverage - 1) < LEVERAGE_ROUNDING] = 1
+        leverage[np.abs(leverage - 1) < self.geometry.rounding] = 1
         return leverage
 
     def relative(self) -> Floats:
@@ -92,6 +91,8 @@ class IntervalErrors:
         ones = np.ones((block.count, geometry.rank - rows.coordinates.shape[1]))
         errors = geometry.stderr(np.hstack([ones, rows.coordinates]))
         if self.observation:
+            for row in np.flatnonzero(np.less(rows.share, 0))[:1]:
+                raise InputError(f"{block.locate(block.start + int(row))}: the weight is negative")
             with np.errstate(divide="ignore", invalid="ignore"):
                 errors = np.hypot(errors, geometry.sigma[:, None] / np.sqrt(rows.share * geometry.weight))
         return np.stack([self.predictor.apply_rows(block), errors.T], axis=1)
@@ -104,14 +105,18 @@ class Influence:
     view: RowView | None
     predictor: LinearMap
     residuals: LinearMap
+    weighted: bool
 
     def __call__(self, block: Block) -> Floats:
+        block = _without_lost_levels(block, self.predictor.terms)
         fitted = self.predictor.apply_rows(block)
         if self.view is None:
             return np.stack([fitted, self.residuals.apply_rows(block), *[fitted * np.nan] * 4], axis=1)
         rows, geometry = self.view.of(block), self.view.geometry
-        if geometry.log_weights and block.weights is None:
+        if self.weighted and block.weights is None:
             raise InputError("the model was fitted with weights, so its diagnostics need the same weights")
+        if not self.weighted and block.weights is not None and ((block.weights > 0) & (block.weights != 1)).any():
+            raise InputError("the model was fitted without weights, so its diagnostics take none")
         leverage, df = rows.leverage(), geometry.df
         leverage[np.isnan(rows.residuals).any(axis=0)] = np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -121,3 +126,14 @@ class Influence:
             cooks = studentized**2 * leverage / (room * geometry.rank)
         leverage = np.broadcast_to(leverage * (rows.copies > 0), cooks.shape)
         return np.stack([fitted.T, rows.residuals, leverage, studentized, deleted, cooks]).transpose(2, 0, 1)
+
+
+def _without_lost_levels(block: Block, terms: Terms) -> Block:
+    """A level that occurs only in rows which the fit left out is unknown to it, and counts as missing there."""
+    categories = []
+    for (codes, levels), known in zip(block.categories, terms.level_at, strict=True):
+        unknown = np.array([*(level not in known for level in levels), False])[codes]
+        categories.append(
+            Category(np.where(unknown & suspect_rows(block), -1, codes) if unknown.any() else codes, levels)
+        )
+    return replace(block, categories=tuple(categories))

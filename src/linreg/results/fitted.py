@@ -62,6 +62,12 @@ class Fitted:
         geometry = self.geometry
         return self.per_target(np.full(np.size(self.intercept), np.nan) if geometry is None else geometry.sigma)
 
+    @property
+    def weighted(self) -> bool:
+        """Whether a least-squares fit had weights. Only ones have both an arithmetic and a geometric mean of 1."""
+        geometry = self.geometry
+        return geometry is not None and bool(geometry.log_weights or abs(geometry.weight / self.rows - 1) > 1e-9)
+
     def per_target(self, values: Floats) -> PerTarget:
         """Values with a row for each target, without that axis if there is one target."""
         return values[0] if self.coef.ndim == 1 else values

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from linreg.results.linear_map import LinearMap
+from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Array, Floats
 from linreg.sources.terms import Terms
 
 # An estimate is undefined when more than this share of it rests on rows of leverage 1. Rounding leaves 1e-16.
 BLIND_SHARE = 1e-12
-# Past this condition number a robust covariance counts as singular, as it is with fewer clusters than terms.
-SINGULAR_SANDWICH = 1e12
+# A robust variance under this share of the others is 0 but for rounding, as with fewer clusters than terms.
+VANISHING_SHARE = 1e-12
+# What double-double sums leave of an exact fit's residuals, relative to the spread of the target.
+EXACT_RESIDUAL = 1e-14
 
 
 def norms(rows: Floats) -> Floats:
@@ -43,6 +46,8 @@ class Geometry:
     log_weights: float
     df: int
     """The residual degrees of freedom."""
+    rounding: float
+    """The relative error of a row's squared coordinates."""
     cov: str = "classical"
     clusters: int = 0
     sandwich: Floats | None = None
@@ -74,9 +79,11 @@ class Geometry:
             return np.outer(self.residual / np.sqrt(self.df or np.nan), lengths)
         units = contrasts / np.where(lengths > 0, lengths, 1)[:, None]
         variance = ((units @ self.sandwich) * units).sum(axis=2)
+        variance[variance < self._least_variances()[:, None]] = np.nan
+        variance[:, lengths == 0] = 0
         if self.blind is not None:
             variance[:, ((units @ self.blind) * units).sum(axis=1) > BLIND_SHARE] = np.nan
-        errors: Floats = np.sqrt(np.maximum(variance, 0)) * self.residual[:, None] * lengths
+        errors: Floats = np.sqrt(variance) * self.residual[:, None] * lengths
         return errors
 
     def singular_slopes(self) -> Array:
@@ -84,8 +91,19 @@ class Geometry:
         assert self.sandwich is not None
         count = len(self.whitener)
         variances = np.linalg.eigvalsh(np.nan_to_num(self.sandwich[:, -count:, -count:]))
-        singular: Array = variances[:, 0] * SINGULAR_SANDWICH <= variances[:, -1]
+        singular: Array = variances[:, 0] <= self._least_variances()
         return singular
+
+    def _least_variances(self) -> Floats:
+        """For each target, the robust variance that is lost in rounding. The classical one is 1/df."""
+        assert self.sandwich is not None
+        typical = np.fmax(self.sandwich.trace(axis1=1, axis2=2), 1 / (self.df or 1))
+        return np.where(self.residual > 0, VANISHING_SHARE * typical, 0)
+
+    def is_exact(self) -> Array:
+        """For each target, whether its residuals are no more than rounding."""
+        targets = slice(-len(self.residual), None)
+        return self.residual <= EXACT_RESIDUAL * self.spread[targets] + EPSILON * np.abs(self.centre[0, targets])
 
     def mapping(self, terms: Terms, coef: Floats | None, coordinates: bool = True) -> LinearMap:
         """Maps a row to its coordinates without the leading 1, and then, given `coef`, to its residuals."""

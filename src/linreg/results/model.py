@@ -172,7 +172,8 @@ class Model(Fitted):
         return prepared[2]
 
     def _influence(self) -> Influence:
-        return Influence(None if self.geometry is None else RowView(self), self._predictor(), self._residuals())
+        view = None if self.geometry is None else RowView(self)
+        return Influence(view, self._predictor(), self._residuals(), self.weighted)
 
     def _residuals(self) -> LinearMap:
         coef = np.atleast_2d(self.coef)

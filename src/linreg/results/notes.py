@@ -6,6 +6,7 @@ import numpy as np
 
 from linreg.results.fitted import Fitted
 from linreg.results.geometry import Geometry
+from linreg.results.records import still_falling
 
 # Enough names to see a pattern. The model itself lists them all.
 NAMES_SHOWN = 20
@@ -31,6 +32,8 @@ def notes(model: Fitted) -> list[str]:
         found.append("There is no intercept, so R-squared is uncentred: it compares the fit with predicting 0.")
     if np.isnan(model.r2).any():
         found.append("R-squared is undefined for a constant target.")
+    if (path := model.path) and path.penalties[-1] and still_falling(path.cv_mse, path.cv_stderr):
+        found.append("The cross-validated error is still falling at the smallest penalty; try smaller ones.")
     if geometry is None:
         return [*found, f"No standard errors or p-values: {model.why_no_inference()}."]
     return [*found, *_undefined(model, geometry)]
@@ -54,16 +57,23 @@ def _left_out(model: Fitted) -> Iterator[str]:
 
 
 def _undefined(model: Fitted, geometry: Geometry) -> Iterator[str]:
+    errors = zip(model.parameter_names(), model.parameter_errors().T, strict=True)
+    dropped = set(model.dropped)
+    undefined = [name for name, values in errors if np.isnan(values).any() and name not in dropped]
     if not geometry.df:
         yield "Standard errors are undefined: there are no more rows than parameters."
-    elif not geometry.residual.all():
-        yield "The fit is exact, so its standard errors are 0 and its tests mean nothing."
+    elif geometry.is_exact().any():
+        yield "The fit is exact, or so to within rounding: its standard errors and tests mean nothing."
     elif geometry.blind is not None:
-        undefined = np.isnan(model.parameter_errors()[0])
-        names = [name for name, lost in zip(model.parameter_names(), undefined, strict=True) if lost]
         yield (
             f"{geometry.cov} errors and F are undefined for terms that rest on a row of leverage 1, such as a "
-            f"level with one row: {listed([name for name in names if name not in model.dropped])}."
+            f"level with one row: {listed(undefined)}."
+        )
+    elif undefined:
+        unit = "cluster" if geometry.clusters else "row"
+        yield (
+            f"{geometry.cov} errors are undefined for terms that rest on a single {unit}, as the residuals that "
+            f"would measure them cancel by construction: {listed(undefined)}."
         )
     elif geometry.sandwich is not None and len(geometry.whitener) and geometry.singular_slopes().any():
         cause = "there are too few clusters" if geometry.clusters else "some residuals are 0 by construction"

@@ -12,6 +12,7 @@ from linreg.errors import InputError
 from linreg.moments.second_pass import map_block_spans, require_second_pass
 from linreg.results.diagnostics import Diagnostics, Influence
 from linreg.sources.block import Array, Block, Floats, Source
+from linreg.sources.positions import scrambled
 
 # More dots than this only darken the picture, so more rows are drawn as a density.
 SAMPLE_ROWS = 5_000
@@ -55,10 +56,7 @@ class Points:
         return np.nan_to_num(limits)
 
     def sampled(self) -> Array:
-        """The points that a hash of the position picks, which is the same sample however the rows are cut."""
-        mixed = (self.positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
-        return _largest(mixed.astype(np.float64), SAMPLE_ROWS)
+        return _largest(scrambled(self.positions).astype(np.float64), SAMPLE_ROWS)
 
     def influential(self) -> Array:
         return _largest(self.figures.cooks_distance, LABELLED_ROWS)

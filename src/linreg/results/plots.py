@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import textwrap
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -67,6 +67,8 @@ def draw(model: Fitted, points: Points | None, target: int, path: str | os.PathL
         title = f"Fit of {name} on {model.rows:,} rows"
         if points is not None and points.total != model.rows:
             title += f", shown on {points.total:,}"
+        if (count := len(model.terms.schema.targets)) > 1:
+            title += f" (target {target + 1} of {count})"
         figure.suptitle(title)
     if path is not None:
         with replacing(path) as file:
@@ -154,7 +156,7 @@ def _leverage(points: Points, axes: Axes) -> None:
     axes.axhline(0, color=GUIDE, linewidth=1)
     ranked = sorted(points.influential(), key=lambda i: -points.figures.cooks_distance[i])
     for i, marker in zip(ranked, "os^", strict=False):
-        where = textwrap.shorten(plain_text(points.labels[points.positions[i]]), 40, placeholder="...")
+        where = _label(re.sub(r"(?<= of ).*[/\\]", "", points.labels[points.positions[i]]))  # without the folder
         axes.plot(leverage[i], residuals[i], marker, color=ACCENT, markersize=5, label=where)
     axes.legend(title="Largest Cook's distance", fontsize="small", title_fontsize="small", frameon=True)
     axes.set(title="Leverage", xlabel="Leverage", ylabel="Studentised residual")
@@ -185,7 +187,7 @@ def _penalty_axis(path: PenaltyPath, axes: Axes) -> None:
     if path.penalties.min() > 0:
         _log_axis(axes, "x")
     axes.axvline(path.penalties[path.chosen], color=GUIDE, linestyle="--", linewidth=1)
-    axes.set_xlabel(f"Penalty (chosen: {path.penalties[path.chosen]:.3g})")
+    axes.set_xlabel(f"λ = l1/2 + l2 (chosen: {path.penalties[path.chosen]:.3g})")
 
 
 def _coefficient_path(path: PenaltyPath, names: tuple[str, ...], target: int, axes: Axes) -> None:

@@ -39,3 +39,8 @@ class PenaltyPath:
     l1_ratio: float
     spread: Floats
     """The deviation of each term, which makes the coefficients comparable."""
+
+
+def still_falling(cv_mse: Floats, cv_stderr: Floats) -> bool:
+    """Whether a cross-validation curve ends at its least error, with a last tenth that gained a standard error."""
+    return bool(cv_mse.argmin() == len(cv_mse) - 1 and cv_mse[-2 - len(cv_mse) // 10 :][0] > cv_mse[-1] + cv_stderr[-1])

@@ -86,7 +86,7 @@ def _method(model: Fitted) -> str:
     if model.history is not None:
         return "Gradient descent"
     if penalty is None:
-        return "Weighted least squares" if model.required_geometry("").log_weights else "Least squares"
+        return "Weighted least squares" if model.weighted else "Least squares"
     return "Ridge" if not penalty.l1 else "Elastic net" if penalty.l2 else "Lasso"
 
 
@@ -129,7 +129,7 @@ def _settings(model: Fitted) -> list[str]:
         lines.append(f"Penalty: l1 = {penalty.l1:.6g}, l2 = {penalty.l2:.6g}, on {columns}")
     if path is not None:
         lines.append(
-            f"Cross-validation: chose {path.penalties[path.chosen]:.6g} of {len(path.penalties)} penalties, "
+            f"Cross-validation: chose l1/2 + l2 = {path.penalties[path.chosen]:.6g} of {len(path.penalties)} values, "
             f"MSE {path.cv_mse[path.chosen]:.6g} (standard error {path.cv_stderr[path.chosen]:.3g})"
         )
     if history is not None and len(history.iterations):
@@ -147,6 +147,7 @@ def _sections(model: Fitted, level: float) -> list[_Section]:
             sections.append(_Section(title, [["", "Estimate", ""], *cells], [r2, *_settings(model)]))
         else:
             sections.append(_tested_section(title, figures, r2))
+            sections[-1].footer.extend(_settings(model))
     return sections
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from linreg.errors import InputError
 from linreg.results.model import Model
-from linreg.results.records import Penalty, PenaltyPath
+from linreg.results.records import Penalty, PenaltyPath, still_falling
 from linreg.solvers.folds import Folds, Pair, run_folds, split
 from linreg.solvers.problem import Problem
 from linreg.solvers.routes import in_memory_if_wide, problem_of
@@ -16,6 +16,7 @@ from linreg.sources.block import Floats, Source
 
 # How far a default path falls. With more terms than rows, the fit all but interpolates sooner.
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-3
+MOST_RANGES = 3
 # A ridge penalty this many times a direction's variance leaves nothing of it that matters.
 FLATTENING = 1e3
 # A held-out error that no penalty is chosen with, and whose square is finite.
@@ -39,15 +40,15 @@ def cross_validate(source: Source, search: Search, intercept: bool, standardize:
         whole = problem_of(source, intercept, standardize, threads)
     else:
         whole, pairs = split(source, search.folds, intercept, standardize, threads)
-    ratio, penalties = search.l1_ratio, search.penalties
-    if isinstance(penalties, int):
-        penalties = _default_penalties(whole, ratio, penalties)
-    l1, l2 = as_l1_l2(penalties, ratio)
     # Errors are measured in this unit, so that their squares stay in range.
-    unit = float(whole.scale[whole.width :].max())
-    tasks: list[Any] = [partial(whole.path, l1, l2), *(partial(_score, pair, l1, l2, unit) for pair in pairs)]
-    (coef, intercepts), *scores = run_folds(tasks, whole, threads)
-    mse, stderr = _fold_curve(scores) if pairs else leave_one_out_curve(whole, l2, unit)
+    ratio, unit = search.l1_ratio, float(whole.scale[whole.width :].max())
+    for penalties in _grids(whole, search):
+        l1, l2 = as_l1_l2(penalties, ratio)
+        tasks: list[Any] = [partial(whole.path, l1, l2), *(partial(_score, pair, l1, l2, unit) for pair in pairs)]
+        (coef, intercepts), *scores = run_folds(tasks, whole, threads)
+        mse, stderr = _fold_curve(scores) if pairs else leave_one_out_curve(whole, l2, unit)
+        if not still_falling(mse, stderr):
+            break
     chosen = int(mse.argmin())
     if search.one_standard_error:
         chosen = int((mse <= mse[chosen] + stderr[chosen]).argmax())
@@ -65,7 +66,16 @@ def as_l1_l2(penalties: Floats, l1_ratio: float) -> tuple[Floats, Floats]:
     return 2 * penalties * l1_ratio, penalties * (1 - l1_ratio)
 
 
-def _default_penalties(whole: Problem, l1_ratio: float, count: int) -> Floats:
+def _grids(whole: Problem, search: Search) -> list[Floats]:
+    """The penalties to try, and longer ranges for when one strong term has pushed the others below that one."""
+    if not isinstance(search.penalties, int):
+        return [search.penalties]
+    top, bottom = _default_range(whole, search.l1_ratio)
+    ends = bottom * TALL_RANGE ** np.arange(MOST_RANGES if whole.rows > whole.width else 1)
+    return [np.geomspace(top, end, search.penalties) for end in ends if end > 0]
+
+
+def _default_range(whole: Problem, l1_ratio: float) -> tuple[float, float]:
     """From a penalty that leaves next to nothing, down to one that changes next to nothing."""
     fall = TALL_RANGE if whole.rows > whole.width else WIDE_RANGE
     sizes = whole.sizes[whole.varies] if whole.varies.any() else np.ones(1)
@@ -79,7 +89,7 @@ def _default_penalties(whole: Problem, l1_ratio: float, count: int) -> Floats:
         top, bottom = FLATTENING * total, fall * fall * least if whole.rows > whole.width else fall * least
     if not 0 < bottom <= top < np.inf:
         raise InputError("the penalties for columns of this size are beyond float64; rescale or standardise them")
-    return np.geomspace(top, bottom, count)
+    return top, bottom
 
 
 def _score(pair: Pair, l1: Floats, l2: Floats, unit: float) -> tuple[Floats, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from operator import iadd
 from typing import TypeVar
 
@@ -19,6 +19,7 @@ from linreg.solvers.routes import is_wide, problem_of
 from linreg.solvers.tall import Tall
 from linreg.solvers.wide import Wide, terms_of
 from linreg.sources.block import Array, Block, Source
+from linreg.sources.positions import scrambled
 
 Result = TypeVar("Result")
 Pair = Callable[[], tuple[Problem, Problem]]
@@ -53,24 +54,16 @@ class Folds:
         return replace(labelled, frequencies=copies, clusters=None).select(np.flatnonzero(copies))
 
 
-def rotating_folds(count: int, seed: int) -> Folds:
-    """Every `count` consecutive rows go to different folds, starting from one that a hash picks.
+def random_folds(count: int, seed: int) -> Folds:
+    """The first rows go one to each fold, so that none is empty, and a hash of its position places each other row.
 
-    So the folds are of one size, neither sorted nor periodic rows spoil them, and chunking changes nothing.
+    Dealing all the rows in turn would make the folds of sorted rows too alike, and their standard error too small.
     """
-    return Folds(count, partial(_rotate, count, np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]))
+    return Folds(count, partial(_draw_folds, count, seed))
 
 
-def _rotate(count: int, key: np.uint64, positions: Array) -> Array:
-    groups = positions // count
-    first = int(groups[0]) if len(groups) else 0
-    # The mixing function of SplitMix64.
-    mixed = np.arange(first, first + len(groups) // count + 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) + key
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    turned = positions + (mixed >> np.uint64(33)).astype(np.int64)[groups - first]
-    folds: Array = turned - turned // count * count  # several times quicker than NumPy's remainder
-    return folds
+def _draw_folds(count: int, seed: int, positions: Array) -> Array:
+    return np.where(positions < count, positions, scrambled(positions, seed) * count >> 31)
 
 
 def split(
@@ -79,23 +72,40 @@ def split(
     """The problem of all the rows, and those of each fold that has any."""
     if is_wide(source):
         return _split_rows(source, folds, intercept, standardize, thread_count)
-    summarise = partial(_summarise_block, folds, type(source) is Block, thread_count)
-    parts = source.numbered().reduce(summarise, _merge_parts)
-    total = reduce(CrossProducts.merge, parts)
-    terms, parts = total.terms(intercept), [part for part in parts if part.rows]
-    _check_filled(len(parts), total.rows, folds)
+    in_memory = type(source) is Block  # then float64 will do at first, as the rows can be read again
 
-    starts = range(0, len(parts) if len(parts) > GROUP else 0, GROUP)
-    groups = [reduce(CrossProducts.merge, parts[first : first + GROUP]) for first in starts]
+    @cache
+    def summaries(precise: bool) -> _Summaries:
+        summarise = partial(summarise_block, precise=precise) if in_memory else summarise_checked
+        return _Summaries(source.numbered().reduce(partial(_by_fold, folds, summarise, thread_count), _merge_parts))
+
+    first = summaries(False)
+    terms = first.total.terms(intercept)
+    _check_filled(len(first.parts), first.total.rows, folds)
+
+    def problem(choose: Callable[[_Summaries], CrossProducts]) -> Tall:
+        return Tall(choose(first), terms, standardize, lambda: choose(summaries(in_memory)))
 
     def pair(fold: int) -> tuple[Problem, Problem]:
-        # Merging the other folds, and not subtracting this one from the total, keeps a constant column constant.
-        group, first = fold // GROUP, fold // GROUP * GROUP
-        others = groups[:group] + parts[first:fold] + parts[fold + 1 : first + GROUP] + groups[group + 1 :]
-        return Tall(reduce(CrossProducts.merge, others), terms, standardize), Tall(parts[fold], terms, standardize)
+        return problem(lambda each: each.without(fold)), problem(lambda each: each.parts[fold])
 
-    whole = Tall(total, terms, standardize, source, thread_count)
-    return whole, [partial(pair, fold) for fold in range(len(parts))]
+    whole = Tall(first.total, terms, standardize, lambda: summaries(in_memory).total, source, thread_count)
+    return whole, [partial(pair, fold) for fold in range(len(first.parts))]
+
+
+class _Summaries:
+    """The moments of each fold that has rows."""
+
+    def __init__(self, parts: list[CrossProducts]) -> None:
+        self.total, self.parts = reduce(CrossProducts.merge, parts), [part for part in parts if part.rows]
+        starts = range(0, len(self.parts) if len(self.parts) > GROUP else 0, GROUP)
+        self.groups = [reduce(CrossProducts.merge, self.parts[first : first + GROUP]) for first in starts]
+
+    def without(self, fold: int) -> CrossProducts:
+        """Merging the other folds, and not subtracting this one from the total, keeps a constant column constant."""
+        groups, parts, group, first = self.groups, self.parts, fold // GROUP, fold // GROUP * GROUP
+        others = groups[:group] + parts[first:fold] + parts[fold + 1 : first + GROUP] + groups[group + 1 :]
+        return reduce(CrossProducts.merge, others)
 
 
 def run_folds(tasks: Sequence[Callable[[], Result]], whole: Problem, thread_count: int | None) -> list[Result]:
@@ -150,8 +160,9 @@ def _check_filled(filled: int, rows: int, folds: Folds) -> None:
         raise InputError(f"all {rows} usable rows fell into one fold; leave the others out of the input")
 
 
-def _summarise_block(folds: Folds, rough: bool, thread_count: int | None, block: Block) -> list[CrossProducts]:
-    """The moments of each fold's rows. Those of rows in memory may be rough, as `Tall` can read them again."""
+def _by_fold(
+    folds: Folds, summarise: Callable[..., CrossProducts], thread_count: int | None, block: Block
+) -> list[CrossProducts]:
     width = len(block.schema.epsilon) + len(block.schema.targets) + sum(len(c.levels) for c in block.categories)
     if folds.count > 1 + MAX_FOLD_CELLS // (width + 32) ** 2:
         raise InputError(
@@ -165,10 +176,7 @@ def _summarise_block(folds: Folds, rough: bool, thread_count: int | None, block:
     def run(span: slice) -> list[CrossProducts]:
         labelled, omitted = folds.labelled(block.select(span))
         parts = (folds.part(labelled, fold) for fold in range(folds.count))
-        summaries = [
-            summarise_block(part, False, inner_threads) if rough else summarise_checked(part, inner_threads)
-            for part in parts
-        ]
+        summaries = [summarise(part, thread_count=inner_threads) for part in parts]
         return [replace(summaries[0], omitted=omitted), *summaries[1:]]
 
     return threads.reduce(run, spans, _merge_parts, thread_count)

@@ -6,6 +6,7 @@ from operator import add
 
 import numpy as np
 
+from linreg.errors import InputError
 from linreg.kernels import core
 from linreg.moments.products import CrossProducts
 from linreg.moments.second_pass import reduce_spans
@@ -15,14 +16,16 @@ from linreg.moments.summarise import (
     TOLERANCE,
     summarise,
     summarise_block,
+    summarise_precisely,
     worth_trying_float64,
 )
 from linreg.results.geometry import Geometry
 from linreg.results.linear_map import squared_errors
 from linreg.results.model import Model
 from linreg.results.records import Penalty
-from linreg.sources.arrays import FLOAT64, array_schema
+from linreg.sources.arrays import EPSILON, FLOAT64, array_schema
 from linreg.sources.block import Array, Block, Floats, Source
+from linreg.sources.terms import Terms
 
 # From this many cells, a pass for the residuals alone is worth having in place of one in double-double.
 RESIDUAL_PASS_CELLS = 100_000
@@ -30,6 +33,11 @@ RESIDUAL_PASS_CELLS = 100_000
 PRECISE_SOLVE_WIDTH = 200
 # Past this many columns, the arithmetic of a fit outweighs the calls around it.
 SMALL_WIDTH = 32
+LARGEST_EXPONENT = 1000
+# A diagonal this large holds a coefficient at 0 whatever the data, and can still be multiplied.
+LARGEST_RIDGE = 1e290
+# The margin on the estimated error of a leverage.
+ROUNDINGS = 64
 # A penalty on a column as given is scaled by the square of the column's scale, and must stay finite.
 SMALLEST_PENALISED_EXPONENT = -300
 
@@ -37,15 +45,18 @@ SMALLEST_PENALISED_EXPONENT = -300
 def fit_least_squares(source: Source, intercept: bool, ridge: Penalty | None, threads: int | None) -> Model:
     """Rows in memory try float64 first, since they can be read again if that proves too coarse."""
     if type(source) is not Block:
-        return solve(summarise(source, threads), intercept, ridge)
-    if worth_trying_float64(source):
+        solution = _accurate_solution(summarise(source, threads), intercept, ridge)
+        # Each block judged its precision by its own slopes, and those of several may cancel.
+        if solution.coefficient_error <= TOLERANCE or not (source.rereadable and solution.products.noise.any()):
+            return solution.model()
+    elif worth_trying_float64(source):
         solution = Solution(summarise_block(source, False, threads), intercept, ridge, False)
         if solution.coefficient_error <= TOLERANCE:
             if solution.residual_error <= TOLERANCE or ridge is not None:
                 return solution.model()
             if source.count * solution.products.width >= RESIDUAL_PASS_CELLS:
                 return _with_measured_residuals(solution.model(), source, threads)
-    return solve(summarise_block(source, True, threads), intercept, ridge)
+    return solve(summarise_precisely(source, threads), intercept, ridge)
 
 
 def fit_small_arrays(X: Array, y: Array) -> Model | None:
@@ -70,11 +81,15 @@ def fit_small_arrays(X: Array, y: Array) -> Model | None:
 
 def solve(products: CrossProducts, intercept: bool, ridge: Penalty | None = None) -> Model:
     """The model of moments that are already accurate enough."""
+    return _accurate_solution(products, intercept, ridge).model()
+
+
+def _accurate_solution(products: CrossProducts, intercept: bool, ridge: Penalty | None) -> "Solution":
     if products.width > PRECISE_SOLVE_WIDTH:
         solution = Solution(products, intercept, ridge, False)
         if max(solution.coefficient_error, solution.residual_error) <= TOLERANCE:
-            return solution.model()
-    return Solution(products, intercept, ridge, True).model()
+            return solution
+    return Solution(products, intercept, ridge, True)
 
 
 class Solution:
@@ -112,6 +127,7 @@ class Solution:
             residual = np.maximum(residual - coef**2 @ self.diagonal, 0)
         if products.exponents is not None:
             powers = products.exponents
+            refuse_distant_units(self.terms, powers[:q], table[-2, :p] > 0, table[-3, p:q] > 0)
             coef = np.ldexp(coef, powers[targets, None] - powers[:p])
             intercept = np.ldexp(intercept, powers[targets])
         return Model(
@@ -137,6 +153,7 @@ class Solution:
         kept = np.flatnonzero(pivots[:p])
         remainders = np.sqrt(pivots[kept] / products.weight)
         origin = -offsets[kept] / remainders
+        condition = float(np.sqrt((self.table[kept, :p] ** 2 @ totals[:p] / pivots[kept]).sum()))
         return Geometry(
             centre=np.ldexp(products.sums[:, q, :q], powers[:q]) if intercept else np.zeros((2, q)),
             whitener=np.ldexp(self.table[kept, :p] / remainders[:, None], -powers[:p]),
@@ -146,6 +163,17 @@ class Solution:
             weight=float(np.ldexp(products.weight, powers[q])),
             log_weights=products.log_weights,
             df=max(products.rows - self.rank - intercept, 0),
+            rounding=ROUNDINGS * (EPSILON * (1 + condition) + min(self.coefficient_error, TOLERANCE)),
+        )
+
+
+def refuse_distant_units(terms: Terms, exponents: Array, kept: Array, varying: Array) -> None:
+    """A coefficient is of the size of its target over its column. `exponents` has the columns', then the targets'."""
+    gaps = np.abs(exponents[len(kept) :, None] - exponents[: len(kept)]) * kept * varying[:, None]
+    for target, column in np.argwhere(gaps > LARGEST_EXPONENT)[:1]:
+        raise InputError(
+            f"{terms.names[column]!r} and {terms.schema.targets[target]!r} differ in size by over 1e300, "
+            "so the coefficient is beyond float64; rescale one of them"
         )
 
 
@@ -156,17 +184,18 @@ def explained_share(residual: Floats | float, total: Floats | float) -> Floats |
     return 1 - residual / np.where(total > 0, total, np.nan)
 
 
+@np.errstate(over="ignore")
 def _ridge_diagonal(
     products: CrossProducts, features: int, intercept: bool, ridge: Penalty
 ) -> tuple[CrossProducts, Floats]:
     """What the penalty adds to the cross-products: l2·W times the variance of a standardised column."""
     if ridge.standardize:
-        return products, ridge.l2 * products.squares(centred=intercept)[:features]
+        return products, np.minimum(ridge.l2 * products.squares(centred=intercept)[:features], LARGEST_RIDGE)
     if products.exponents is not None:
         exponents = products.exponents.copy()
         exponents[:features] = np.maximum(exponents[:features], SMALLEST_PENALISED_EXPONENT)
         products = products.rescaled(exponents)
-    return products, np.ldexp(ridge.l2 * products.weight, -2 * products.powers()[:features])
+    return products, np.minimum(np.ldexp(ridge.l2 * products.weight, -2 * products.powers()[:features]), LARGEST_RIDGE)
 
 
 def _with_measured_residuals(model: Model, source: Source, threads: int | None) -> Model:

@@ -15,7 +15,7 @@ from linreg.moments.missing import Omitted
 from linreg.moments.products import CrossProducts
 from linreg.results.model import Model
 from linreg.results.records import Penalty
-from linreg.solvers.least_squares import explained_share
+from linreg.solvers.least_squares import explained_share, refuse_distant_units
 from linreg.solvers.refine import Refinement, slack
 from linreg.solvers.screening import beyond_gram
 from linreg.sources.block import Array, Floats
@@ -57,6 +57,7 @@ class Problem(ABC):
         # As in `kernels/eliminate.pxi`: each column's input rounding, here relative to its spread.
         self.rounding = 2 * np.array(terms.epsilon) * np.hypot(1, centre[:p] / self.scale[:p])
         self.varies = (spread[:p] > SMALLEST_SPREAD) & (self.rounding < 1)
+        refuse_distant_units(terms, np.frexp(spread)[1], self.varies, spread[p:] > 0)
         # The spread of each column as the penalty sees it.
         self.sizes = np.ones(p) if standardize else np.where(self.varies, spread[:p], 1)
         self.passes = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, TypeGuard
 
 from linreg.kernels.threads import blas_threads
@@ -62,5 +63,8 @@ def problem_of(source: Source, intercept: bool, standardize: bool, threads: int 
         return Wide(block, omitted, terms_of(block, omitted, intercept), standardize, threads)
     from linreg.solvers.tall import Tall
 
-    products = summarise_block(source, False, threads) if type(source) is Block else summarise(source, threads)
-    return Tall(products, products.terms(intercept), standardize, source, threads)
+    if type(source) is Block:
+        products, sharpen = summarise_block(source, False, threads), partial(summarise_block, source, True, threads)
+    else:
+        products, sharpen = summarise(source, threads), None
+    return Tall(products, products.terms(intercept), standardize, sharpen, source, threads)

@@ -82,7 +82,7 @@ class RowSteps(Steps):
         block, omitted = usable_rows(block)
         super().__init__(terms_of(block, omitted, intercept), omitted, l2)
         count, p, weights = block.count, len(self.terms.names), block.row_weights()
-        self.rows = count if block.frequencies is None else int(block.frequencies.sum(dtype=np.float64))
+        self.rows = block.repeated_count()
         self.features = [self.terms.matrix(block)] if block.categories else block.features
         self.targets = [column for piece in block.targets for column in piece.reshape(count, -1).T]
         self.weights = None if weights is None else weights / weights.max()

@@ -49,8 +49,7 @@ class Wide(Problem):
         self.columns, *of_terms = _standardised(self.X, self.roots, terms.intercept, threads)
         targets, *of_targets = _standardised(self.y, self.roots, terms.intercept, 1)
         centre, spread = map(np.append, of_terms, of_targets)
-        rows = block.count if block.frequencies is None else int(block.frequencies.sum(dtype=np.float64))
-        super().__init__(terms, standardize, centre, spread, rows, float(weights.sum()), omitted)
+        super().__init__(terms, standardize, centre, spread, block.repeated_count(), float(weights.sum()), omitted)
         self.columns[:, np.flatnonzero(~self.varies)] = 0
         self.targets = targets.T.copy()
         self.correlations = self.targets @ self.columns

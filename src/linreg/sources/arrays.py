@@ -16,6 +16,8 @@ FLOAT64 = np.dtype(np.float64)
 def as_numbers(value: Any, what: str) -> Array:
     """`value` as an array of a real dtype, without a copy if it is one. Masked values and None become NaN."""
     if type(value) is not np.ndarray:
+        if value is None:
+            raise InputTypeError(f"{what} is None")
         value = _as_array(value, what)
     array: Array = value
     kind = array.dtype.kind
@@ -29,13 +31,15 @@ def as_numbers(value: Any, what: str) -> Array:
 
 def _as_array(value: Any, what: str) -> Array:
     if isinstance(value, str):
-        raise InputTypeError(f"{what} is {value!r}, but only the columns of a table have names")
+        raise InputTypeError(f"{what} is the text {value!r:.60}, not numbers; only a table's columns go by name")
     if hasattr(value, "toarray"):
         raise InputTypeError(f"{what} is a sparse matrix; linreg takes dense data, so pass {what}.toarray()")
     if hasattr(value, "filled") and hasattr(value, "mask"):
         data = as_numbers(np.asarray(value.data), what)
         return np.where(value.mask, np.nan, data) if value.mask.any() else data
     try:
+        if isinstance(value, list | tuple) and "numpy.ma" in sys.modules and np.ma.MaskedArray in set(map(type, value)):
+            return _as_array(np.ma.stack(value), what)  # `asarray` would take the masks off
         return np.asarray(value)
     except ValueError as error:
         raise InputError(f"the rows of {what} must all have the same length") from error
@@ -53,8 +57,12 @@ def _from_objects(array: Array, what: str) -> Array:
         raise InputTypeError(f"{what} must hold real numbers: {error}") from error
 
 
-def _as_labels(clusters: Any) -> Array:
+def as_labels(clusters: Any) -> Array:
+    """Labels as an array in which different ones stay different, and missing ones missing."""
     labels = _as_array(clusters, "clusters")
+    if labels.dtype.kind == "f" and not isinstance(clusters, np.ndarray) and (np.abs(labels) >= 2**53).any():
+        # Beside a null, large whole numbers have been rounded.
+        return np.array(clusters.to_pylist() if hasattr(clusters, "to_pylist") else list(clusters), dtype=object)
     # In a list of strings, NumPy would turn a NaN into the label "nan".
     return np.array(clusters, dtype=object) if labels.dtype.kind == "U" and type(clusters) is list else labels
 
@@ -125,6 +133,6 @@ def open_arrays(
     if frequencies is not None:
         block.frequencies = one_per_row(as_numbers(frequencies, "frequencies"), "frequencies", rows)
     if clusters is not None:
-        block.clusters = one_per_row(_as_labels(clusters), "clusters", rows)
+        block.clusters = one_per_row(as_labels(clusters), "clusters", rows)
     block.drop_missing = drop_missing
     return block

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from linreg.errors import InputError
+
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Summary = TypeVar("Summary")
@@ -116,6 +118,14 @@ class Block:
     def keep(self, wanted: NDArray[np.bool_]) -> Block:
         """The same block, in which the rows that are not wanted weigh nothing."""
         return replace(self, weights=np.where(wanted, 1.0 if self.weights is None else self.weights, 0.0))
+
+    def repeated_count(self) -> int:
+        """The rows, each as often as its frequency."""
+        if self.frequencies is None:
+            return self.count
+        if self.frequencies.max(initial=0) > 2**53 or (rows := self.frequencies.sum(dtype=np.float64)) > 2**53:
+            raise InputError("the frequencies add up to over 2⁵³ rows; pass precisions as weights")
+        return int(rows)
 
     def row_weights(self) -> Floats | None:
         """What each row counts for in a sum: its weight times its frequency."""

@@ -13,7 +13,7 @@ from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Schema
 from linreg.tables.cells import PADDING, Kind, quote
 
-UNUSABLE = (Kind.UNNAMED, Kind.EMPTY)
+UNUSABLE = (Kind.UNNAMED, Kind.INDEX, Kind.EMPTY)
 LEAVE_OUT = "leave it out with --ignore or `features`"
 
 
@@ -52,6 +52,7 @@ class Choice:
     """The first table's name for a column, where the model has another."""
     known: frozenset[str] | None
     """If all columns are used, the first table's, folded."""
+    predicting: bool
 
     @property
     def numbers(self) -> list[str]:
@@ -120,6 +121,8 @@ def choose_columns(kinds: Mapping[str, Kind], request: Request, where: str, epsi
     usable = [name for name in free if kinds[name] not in UNUSABLE or name in declared]
     if not usable and (request.like is None or request.targets is None):
         raise InputError(f"{where} has no rows of data, or no column is left to use")
+    if request.targets is None and any(kinds[name] is Kind.UNNAMED for name in free[free.index(usable[-1]) + 1 :]):
+        raise InputError(f"the last column of {where} has no name; give it one, or name the target with --target")
     targets = usable[-1:] if request.targets is None else find(request.targets)
     others = [name for name in usable if name not in targets]
 
@@ -151,9 +154,8 @@ def choose_columns(kinds: Mapping[str, Kind], request: Request, where: str, epsi
     known = None
     if request.features is None and request.like is None:
         known = frozenset(map(fold, [*usable, *targets, *filter(None, taken)]))
-    choice = Choice(
-        schema, weights, frequencies, clusters, request.drop_missing, frozenset(guessed), coded, spelling, known
-    )
+    roles, predicting = (weights, frequencies, clusters), request.like is not None and not targets
+    choice = Choice(schema, *roles, request.drop_missing, frozenset(guessed), coded, spelling, known, predicting)
     for name in choice.numbers + choice.labels:
         if kind[name] is Kind.REPEATED:
             raise InputError(f"{quote(name)} {kind[name].value} of {where}; rename one, or {LEAVE_OUT}")

@@ -8,11 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 
 from linreg.errors import InputError, InputTypeError
-from linreg.sources.arrays import open_arrays
+from linreg.sources.arrays import as_labels, as_numbers, open_arrays
 from linreg.sources.block import Block, Schema, is_dask
 from linreg.sources.partitioned import Partition, PartitionedSource
 
@@ -51,10 +52,11 @@ def _open_frame(
     from linreg.sources.columns import as_names, fold
     from linreg.sources.tables import is_name, open_table
 
-    per_row = {role: _own_name(X, value) for role, value in per_row.items()}
+    per_row = per_row | {"y": _own_name(X, per_row["y"], features is not None or like is not None)}
     names = {role: value for role, value in per_row.items() if is_name(role, value)}
     counts, X, beside = _aligned(X, {role: value for role, value in per_row.items() if role not in names})
-    samples = {role: _no_rows(value) for role, value in beside.items()}
+    # A series in memory has lost its name by now.
+    samples = {role: _no_rows(per_row[role] if hasattr(per_row[role], "iloc") else beside[role]) for role in beside}
     options = {"features": features, "categorical": categorical, "drop_missing": drop_missing, "like": like}
     sample = open_table(_no_rows(X), **names, **samples, **options)
     assert isinstance(sample, Block)
@@ -75,17 +77,22 @@ def _frame_blocks(
         yield replace(block, schema=schema, start=start)
 
 
-def _own_name(X: Any, value: Any) -> Any:
-    """The name of a series that is just a column of X, which then need not be read twice."""
-    name = getattr(value, "name", None)
-    own = is_dask(value) and isinstance(name, str) and name in X.columns and X[name]._name == value._name
-    return name if own else value
+def _own_name(X: Any, y: Any, features_are_known: bool) -> Any:
+    """The name of a target that is just a column of X. That column is then no feature, as in memory."""
+    name = None if isinstance(y, da.Array) else getattr(y, "name", None)
+    if not isinstance(name, str) or name not in X.columns:
+        return y
+    if is_dask(y) and X[name]._name == y._name:
+        return name
+    if not features_are_known:
+        raise InputError(f"y is named like the column {name!r} of X, which may be a copy of it; list the features")
+    return y
 
 
-def _no_rows(collection: Any) -> Any:
-    if isinstance(collection, da.Array):
-        return np.empty((0, *collection.shape[1:])[: collection.ndim], collection.dtype)
-    return collection._meta
+def _no_rows(values: Any) -> Any:
+    if isinstance(values, da.Array):
+        return np.empty((0, *values.shape[1:])[: values.ndim], values.dtype)
+    return values._meta if is_dask(values) else values.iloc[:0]
 
 
 def _known_counts(collection: Any) -> tuple[int, ...] | None:
@@ -98,16 +105,22 @@ def _partition_count(collection: Any) -> int:
     return int(collection.numblocks[0] if isinstance(collection, da.Array) else collection.npartitions)
 
 
+def _pieces(collection: Any, alone: bool = False) -> list[Any]:
+    """The partitions. Optimised one by one, collections would no longer share the tasks that make them.
+
+    y would then compute X again, perhaps in another order or cut in other places.
+    """
+    if isinstance(collection, da.Array):
+        return list(np.ravel(collection.to_delayed(optimize_graph=False)))
+    return list(collection.to_delayed(optimize_graph=alone))
+
+
 def _counted(collection: Any) -> tuple[int, ...]:
     """The rows of each partition, which may take a pass to find."""
-    if isinstance(collection, da.Array):
-        return _known_counts(collection) or collection.copy().compute_chunk_sizes().chunks[0]
-    return tuple(collection.map_partitions(len).compute())
+    return _known_counts(collection) or tuple(dask.compute(*map(dask.delayed(len), _pieces(collection))))
 
 
 def _whole_rows(collection: Any) -> Any:
-    if not is_dask(collection):
-        return da.asarray(np.asanyarray(collection))
     if isinstance(collection, da.Array) and collection.ndim == 2:
         if math.isnan(collection.shape[1]):
             collection = collection.copy().compute_chunk_sizes()
@@ -116,20 +129,31 @@ def _whole_rows(collection: Any) -> Any:
     return collection
 
 
+def _with_known_chunks(values: Any, role: str) -> Any:
+    convert = as_labels if role == "clusters" else partial(as_numbers, what=role)
+    if not is_dask(values):
+        return da.from_array(convert(values), chunks=-1, name=False)
+    if isinstance(values, da.Array):
+        return values if not values.ndim or _known_counts(values) else values.copy().compute_chunk_sizes()
+    meta = convert(values._meta)
+    return da.concatenate(
+        [
+            da.from_delayed(dask.delayed(convert)(piece), (rows, *meta.shape[1:]), meta=meta)
+            for piece, rows in zip(_pieces(values), _counted(values), strict=True)
+        ]
+    )
+
+
 def _aligned(X: Any, beside: PerRow) -> tuple[tuple[int, ...] | None, Any, PerRow]:
     """The rows of each partition if they are known, X, and the other values cut in the same places."""
     X, aligned = _whole_rows(X), {}
     counts = _known_counts(X)
-    for role, given in beside.items():
-        value = _whole_rows(given)
+    for role, value in beside.items():
+        value = _whole_rows(value)
         # Values that were derived from the same partitions need no counting; each pair's lengths are checked.
-        derived = is_dask(given) and value.ndim and _partition_count(value) == _partition_count(X)
+        derived = is_dask(value) and value.ndim and _partition_count(value) == _partition_count(X)
         if not derived or (counts and _known_counts(value)):
-            counts = counts or _counted(X)
-            if not isinstance(value, da.Array):
-                value = value.to_dask_array(lengths=True)
-            elif value.ndim and not _known_counts(value):
-                value = value.copy().compute_chunk_sizes()
+            counts, value = counts or _counted(X), _with_known_chunks(value, role)
             if value.shape[:1] != (sum(counts),):
                 raise InputError(f"X has {sum(counts)} rows, but {role} has shape {value.shape}")
             value = value.rechunk({0: counts})
@@ -138,11 +162,7 @@ def _aligned(X: Any, beside: PerRow) -> tuple[tuple[int, ...] | None, Any, PerRo
 
 
 def _paired(counts: tuple[int, ...] | None, X: Any, beside: PerRow) -> list[Partition]:
-    # Optimised one by one, arrays would no longer share the tasks that make them: y would compute X again.
-    columns = [
-        np.ravel(value.to_delayed(optimize_graph=False)) if isinstance(value, da.Array) else value.to_delayed()
-        for value in (X, *beside.values())
-    ]
+    columns = [_pieces(value, alone=not beside) for value in (X, *beside.values())]
     return [Partition(parts, counts[i] if counts else None) for i, parts in enumerate(zip(*columns, strict=True))]
 
 

@@ -12,6 +12,7 @@ import narwhals as nw
 import numpy as np
 
 from linreg.errors import InputError, InputTypeError
+from linreg.sources.arrays import as_labels
 from linreg.sources.block import Array, Block, Category, name_row
 from linreg.sources.columns import LEAVE_OUT, Choice, Request, choose_columns
 from linreg.sources.levels import make_category
@@ -66,7 +67,7 @@ class Frame:
     def clusters(self, name: str) -> Array:
         """A label for each row. Numbers stay numbers, which are quicker to group."""
         if self.dtypes[name].is_numeric():
-            return to_numbers(self.columns[name], name)
+            return as_labels(self.columns[name])
         return to_labels(to_category(self.columns[name], coded=False))
 
     def to_block(self, choice: Choice, start: int = 0, locate: Callable[[int], str] = name_row) -> Block:

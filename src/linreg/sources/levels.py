@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,10 @@ from linreg.tables.cells import PADDING, is_missing, is_number, quote
 # A leading zero marks a code, such as a postal code, which is kept as it is.
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*)?")
 _REAL = re.compile(r"[-+]?(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]+)?|-?[1-9][eE][-+][0-9]+")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|[eyt]|ust|t?ember|ober)?\.?"
 _DATE = re.compile(
     rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d\d?[-/ ]{_MONTH}[-/ ,]+\d\d+|{_MONTH} \d\d?,? \d{{4}}|\d\d?:\d\d)"
-    r"(?:[ T:].*)?|\d{4}[-/](?:0\d|1[0-2])",
+    rf"(?:[ T:].*)?|\d{{4}}[-/](?:0\d|1[0-2])|{_MONTH}[-/ ]'?\d\d(?:\d\d)?|\d\d?[-/ ]{_MONTH}",
     re.IGNORECASE,
 )
 _QUANTITY = re.compile(r"[-+(]?([A-Z]{0,2}[$€£¥₹]|[A-Z]{3} |[<>~≈])? ?-?\d[\d.,' \u00a0\u202f]*([^\d]{0,12})")
@@ -40,7 +40,8 @@ def spell_level(value: Any, *, coded: bool) -> str | None:
         return "0" if whole[1] == "-0" else whole[1]
     if coded and text.lower() in ("true", "false"):
         return text.capitalize()
-    return None if not text or (coded and is_missing(text)) else text
+    # No label is spelt like a spreadsheet's failed look-up.
+    return None if text in ("", "#N/A") or (coded and is_missing(text)) else text
 
 
 def make_category(codes: Array, values: Iterable[Any], *, coded: bool) -> Category:
@@ -71,12 +72,15 @@ def check_levels(blocks: Iterable[Block], guessed: frozenset[str]) -> Iterator[B
                 )
         yield block
     for name in sorted(guessed):
-        count, rows = len(seen[name]), filled[name]
-        if count == rows > 2 or (count > FEW_LEVELS and 2 * count > rows):
-            raise InputError(
-                f"column {quote(name)} looks like an identifier: it has {count:,} different values in "
-                f"{rows:,} rows, such as {quote(next(iter(seen[name].values())))}; {LEAVE_OUT}, {DECLARE}"
-            )
+        refuse_identifier(name, seen[name].values(), filled[name])
+
+
+def refuse_identifier(name: str, levels: Collection[str], rows: int) -> None:
+    if len(levels) == rows > 2 or (len(levels) > FEW_LEVELS and 2 * len(levels) > rows):
+        raise InputError(
+            f"column {quote(name)} looks like an identifier: it has {len(levels):,} different values in "
+            f"{rows:,} rows, such as {quote(next(iter(levels)))}; {LEAVE_OUT}, {DECLARE}"
+        )
 
 
 def _misspelt_level(levels: Iterable[str], seen: dict[str, str]) -> tuple[str, str] | None:

@@ -1,7 +1,7 @@
 """The one door through which rows come in."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ from linreg.sources.block import Schema, Source, is_dask
 
 def _is_table(X: Any) -> bool:
     """Whether X has named columns: a frame, a file, or several of them."""
-    if isinstance(X, list | tuple):
-        return bool(X) and not isinstance(X[0], list | tuple) and _is_table(X[0])
+    if isinstance(X, Sequence) and not isinstance(X, str | bytes):
+        return bool(X) and X[0] is not None and not isinstance(X[0], list | tuple) and _is_table(X[0])
     if isinstance(X, str | os.PathLike | Iterator) or hasattr(type(X), "columns"):
         return True
-    return not (np.isscalar(X) or isinstance(X, range) or hasattr(X, "__array__") or hasattr(X, "toarray"))
+    return not (np.isscalar(X) or hasattr(X, "__array__") or hasattr(X, "toarray"))
 
 
 def open_rows(

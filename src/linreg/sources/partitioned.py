@@ -17,11 +17,13 @@ from dask.highlevelgraph import HighLevelGraph
 from linreg.errors import LinregError
 from linreg.kernels.threads import one_thread
 from linreg.sources.block import Block, Category, Floats, Schema, Summary
+from linreg.sources.levels import check_levels, refuse_identifier
 
 # Summaries merged by one task: few enough to keep the tree's tasks short, enough to keep them few.
 FAN_IN = 8
 
-Levels = list[set[str]]
+Levels = list[tuple[set[str], int]]
+"""For each category, its levels and the rows that have one."""
 Opener = Callable[..., Iterator[Block]]
 
 
@@ -60,10 +62,16 @@ class PartitionedSource:
         summary: Summary
         summary, levels = tasks[0].compute()
         if self.guessed:
-            # Levels that differ only in case may lie in different partitions.
-            categories = tuple(Category(np.arange(len(x), dtype=np.int32), tuple(sorted(x))) for x in levels)
-            _check_levels(replace(self.sample, categories=categories, locate=lambda _: "the partitions"), self.guessed)
+            self._check_all_levels(levels)
         return summary
+
+    def _check_all_levels(self, levels: Levels) -> None:
+        """Levels that differ only in case may lie in different partitions, and so may those of an identifier."""
+        categories = tuple(Category(np.arange(len(x), dtype=np.int32), tuple(sorted(x))) for x, _ in levels)
+        _check_levels(replace(self.sample, categories=categories, locate=lambda _: "the partitions"), self.guessed)
+        for name, category, (_, rows) in zip(self.schema.categorical, categories, levels, strict=True):
+            if name in self.guessed:
+                refuse_identifier(name, category.levels, rows)
 
     def blocks(self) -> Iterator[Block]:
         for task in self._tasks(list):
@@ -116,8 +124,6 @@ def _run(open_blocks: Opener, consume: Callable[[Iterator[Block]], Any], number:
 
 def _check_levels(block: Block, guessed: frozenset[str]) -> None:
     """The checks of single levels, but not those that need all the rows."""
-    from linreg.sources.levels import check_levels
-
     next(check_levels([block], guessed))
 
 
@@ -130,14 +136,15 @@ def _reduce_blocks(
     def with_levels(block: Block) -> tuple[Summary, Levels]:
         if guessed:
             _check_levels(block, guessed)
-        return summarise(block), [set(category.levels) for category in block.categories]
+        return summarise(block), [(set(levels), int((codes >= 0).sum())) for codes, levels in block.categories]
 
     return functools.reduce(functools.partial(_merge_all, merge), map(with_levels, blocks))
 
 
 def _merge_all(merge: Callable[[Summary, Summary], Summary], *parts: tuple[Summary, Levels]) -> tuple[Summary, Levels]:
     summaries, levels = zip(*parts, strict=True)
-    return functools.reduce(merge, summaries), [set().union(*column) for column in zip(*levels, strict=True)]
+    columns = (zip(*column, strict=True) for column in zip(*levels, strict=True))
+    return functools.reduce(merge, summaries), [(set().union(*names), sum(rows)) for names, rows in columns]
 
 
 def _count_rows(blocks: Iterator[Block]) -> int:

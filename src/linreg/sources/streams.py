@@ -14,6 +14,7 @@ from linreg.sources.block import Block, Schema, Summary
 from linreg.sources.columns import Choice, Request, choose_columns, find_column
 from linreg.sources.frames import Frame, as_frame, make_block
 from linreg.sources.levels import check_levels
+from linreg.tables.cells import Kind
 from linreg.tables.table import Table
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ class FilePart:
         choice.refuse_new_columns(reader.kinds, reader.name)
         kept = [find_column(name, reader.kinds, reader.name) for name in keep]
         as_numbers, as_labels = [own[name] for name in choice.numbers], [own[name] for name in choice.labels]
-        for chunk in reader.chunks(as_numbers, [*as_labels, *kept]):
+        for chunk in reader.chunks(as_numbers, [*as_labels, *kept], choice.predicting):
             numbers = {name: chunk.numbers[own[name]] for name in choice.numbers}
             labels = {name: chunk.labels[own[name]] for name in choice.labels}
             count = len(chunk.places.numbers)
@@ -110,18 +111,21 @@ class FilePart:
 
 
 class Files(Stream):
-    """The files of a `Table`. The first one decides what the columns are."""
+    """The files of a `Table`. The first one with rows decides what the columns are."""
 
     def __init__(self, table: Table, request: Request) -> None:
         from linreg.tables.files import is_rereadable
 
         self.table = table
-        reader = _open(table.paths[0], table)
+        for skipped, path in enumerate(table.paths):  # noqa: B007
+            reader = _open(path, table)
+            if any(kind is not Kind.EMPTY for kind in reader.kinds.values()):
+                break
         self._first: Reader | None = reader
         self.short = reader.short and len(table.paths) == 1
         self.rereadable = all(map(is_rereadable, table.paths))
         self.choice = choose_columns(reader.kinds, replace(request, ignore=table.ignore), reader.name, reader.epsilons)
-        self.parts = [FilePart(path, table, self.choice, reader.marks) for path in table.paths]
+        self.parts = [FilePart(path, table, self.choice, reader.marks) for path in table.paths[skipped:]]
 
     def read(self, keep: Sequence[str] = ()) -> Iterator[tuple[Block, Kept]]:
         """Each block, with the columns in `keep` as the file has them."""

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from linreg.errors import InputError, InputTypeError
+from linreg.errors import InputError, InputTypeError, LinregWarning
 from linreg.sources.arrays import open_arrays
 from linreg.sources.block import Block, Floats, Schema, Source
 from linreg.sources.columns import Request, as_names
 from linreg.sources.frames import UNNAMED_SERIES, Frame, as_frame, to_numbers
 from linreg.sources.levels import check_levels
 from linreg.sources.streams import Files, Frames
+from linreg.tables.cells import quote
 from linreg.tables.table import Path, Table, refuse_forked_polars
 
 # Rows taken from a lazy frame at a time.
@@ -60,6 +62,9 @@ def open_table(
 def read_numbers(path: Path | Table, **options: Any) -> Floats:
     """Every column of a file that has a name and values, with NaN for a missing number."""
     files = Files(path if isinstance(path, Table) else Table(path, **options), Request([], numbers_only=True))
+    if files.schema.ignored:
+        left_out = ", ".join(map(quote, files.schema.ignored))
+        warnings.warn(f"Left out as empty or unnamed: {left_out}.", LinregWarning, stacklevel=3)
     return np.concatenate([np.stack(block.features, axis=1, dtype=np.float64) for block in files.blocks()])
 
 

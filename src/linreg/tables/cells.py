@@ -18,7 +18,7 @@ MISSING = frozenset(
 FLAGS = {"true": "1", "false": "0"}
 PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
 
-_UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__|__UNNAMED__\d+")
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)*|\.\.\.\d+|__index_level_\d+__|__UNNAMED__\d+")
 _IDENTIFIER_NAME = re.compile(r"(?i:index|row ?names?|(.*[ _.])?id)|.*[a-z]I[dD]")
 
 
@@ -30,6 +30,7 @@ class Kind(Enum):
     CATEGORY = "holds categories"
     EMPTY = "is empty"
     UNNAMED = "has no name"
+    INDEX = "is the index of a data frame"
     IDENTIFIER = "looks like an identifier"
     DATE = "holds dates or times"
     REPEATED = "is the name of more than one column"
@@ -88,6 +89,10 @@ def is_unnamed(name: str) -> bool:
     return _UNNAMED.fullmatch(name) is not None
 
 
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER_NAME.fullmatch(name) is not None
+
+
 def quote(cell: str) -> str:
     """A user's text in a message: short, on one line and without control characters."""
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
@@ -113,13 +118,13 @@ def find_kind(name: str, values: Counter[str]) -> Kind:
         return Kind.EMPTY
     # Fewer rows than this differ by chance.
     distinct = len(values) == values.total() >= 5
-    if distinct and _IDENTIFIER_NAME.fullmatch(name) and all(map(str.isdecimal, values)):
+    if distinct and is_identifier_name(name) and all(map(str.isdecimal, values)):
         return Kind.IDENTIFIER
     return Kind.NUMBER if _are_flags(values) or mostly_numbers(values) else Kind.TEXT
 
 
 def find_styles(
-    columns: Sequence[Counter[str]], decimal: str | None, marks: frozenset[str]
+    columns: Sequence[Counter[str]], decimal: str | None, marks: frozenset[str], separator: str
 ) -> tuple[list[Style], frozenset[str]]:
     """Each column's style, from its own cells or else from the decimal marks seen elsewhere; and those marks.
 
@@ -133,8 +138,18 @@ def find_styles(
     for style, values in zip(proven, columns, strict=True):
         # In a file with both marks, take the one under which this column's 1.234 or 1,234 is refused.
         comma = "," in marks and ("." not in marks or any("." in cell for cell in values))
+        # Semicolons come from the places that write 1200 as 1.200.
+        doubtful = any("." in cell for cell in values) if separator == ";" else _looks_grouped_by_points(values)
+        comma |= doubtful and not marks
         styles.append(style or Style("," if comma else ".", flags=_are_flags(values)))
     return styles, marks
+
+
+def _looks_grouped_by_points(values: Counter[str]) -> bool:
+    """As 850 beside 1.200 does: whatever wrote that last zero as a decimal would have written 850.000."""
+    return any(len(cell) == 3 and cell.isdecimal() for cell in values) and any(
+        cell[-4:-3] == "." and cell.endswith("0") for cell in values
+    )
 
 
 def _proven_style(values: Counter[str]) -> Style | None:

@@ -47,5 +47,8 @@ class Reader(Protocol):
     short: bool
     """Whether it has only one chunk."""
 
-    def chunks(self, numbers: Sequence[str], labels: Sequence[str]) -> Iterator[Chunk]:
-        """Read those columns, once. There is at least one chunk."""
+    def chunks(self, numbers: Sequence[str], labels: Sequence[str], every_row: bool = False) -> Iterator[Chunk]:
+        """Read those columns, once. There is at least one chunk.
+
+        `every_row` is for results that must line up with the rows: one of empty cells counts, as does one of totals.
+        """

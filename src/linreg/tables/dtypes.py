@@ -21,7 +21,7 @@ def kind_of(dtype: DType) -> Kind:
 
 
 def find_kinds(schema: Mapping[str, DType]) -> dict[str, Kind]:
-    return {name: Kind.UNNAMED if is_unnamed(name) else kind_of(dtype) for name, dtype in schema.items()}
+    return {name: Kind.INDEX if is_unnamed(name) else kind_of(dtype) for name, dtype in schema.items()}
 
 
 def find_epsilons(schema: Mapping[str, DType]) -> dict[str, float]:

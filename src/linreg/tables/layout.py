@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
@@ -18,6 +19,8 @@ ALIGNED = " "
 SEPARATORS = "\t;|,"
 # Enough to see past any title to the shape of the rows.
 LAYOUT_ROWS = 200
+# A line drawn above or below a header, as in Markdown or a database's output.
+_RULE = re.compile(r"(?=.*(?:---|===))[-=+|:,;\s]+")
 
 Locate = Callable[[int], str]
 
@@ -37,8 +40,10 @@ class Layout(NamedTuple):
     headed: bool
 
 
-def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
-    """The rows that are not empty, without the padding around their cells."""
+def split_rows(
+    lines: Iterable[str], separator: str, first_line: int = 1, empty_width: int | None = None
+) -> Iterator[Row]:
+    """The rows that hold anything or have `empty_width` cells, without the padding around their cells."""
     # Lines have a limit of their own.
     csv.field_size_limit(2**31 - 1)
     if separator == ALIGNED:
@@ -46,7 +51,7 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for fields in reader:
         cells = [field.strip(PADDING) for field in fields]
-        if any(cells):
+        if any(cells) or len(cells) == empty_width:
             yield Row(first_line - 1 + reader.line_num, cells)
 
 
@@ -56,7 +61,8 @@ def find_layout(lines: Sequence[str], separator: str | None, header: int | None,
     if not above and lines and lines[0].lower().startswith("sep=") and len(lines[0].rstrip("\r\n")) == 5:
         # Excel's own hint.
         above, separator = 1, separator or (lines[0][4] if lines[0][4].isascii() else None)
-    lines = lines[above:]
+    rules = {number for number, line in enumerate(lines, 1) if _RULE.fullmatch(line)}
+    lines = ["\n" if number in rules else line for number, line in enumerate(lines, 1)][above:]
     separator = separator or _find_separator(lines)
     rows = list(islice(split_rows(lines, separator, above + 1), LAYOUT_ROWS))
     if not rows:
@@ -74,7 +80,8 @@ def find_layout(lines: Sequence[str], separator: str | None, header: int | None,
         numbered = iter(range(width))
         generated = [f"x{next(numbered)}" if column in shape.filled else "" for column in range(width)]
         return Layout(separator, generated, rows[titles - 1].line if titles else above, False)
-    return Layout(separator, _align_names(names, [row for row in rows if row.line > names.line]), names.line, True)
+    data = [row for row in rows if row.line > names.line]
+    return Layout(separator, _align_names(names, data), names.line + (names.line + 1 in rules), True)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -143,8 +150,11 @@ class _Shape:
         if candidates and not self.numeric:
             return next((row for row in candidates if all(row.cells[1:])), candidates[0])
         if candidates:
-            # An empty line below a row marks it as a title.
-            return max(candidates, key=lambda row: (self._count_names(row), row.line + 1 in lines))
+            # A figure in a row, or an empty line below it, marks it as a title.
+            return max(
+                candidates,
+                key=lambda row: (self._count_names(row), not self._numeric_cells(row)[0], row.line + 1 in lines),
+            )
         return self._numbered_header(self.rows[first:], locate) if first + 1 < len(self.rows) else None
 
     def _numbered_header(self, rows: list[Row], locate: Locate) -> Row | None:

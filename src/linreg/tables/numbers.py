@@ -81,4 +81,4 @@ def _explain(cells: pl.DataFrame, row: int, name: str, style: Style, places: Pla
         )
     if is_number(unicodedata.normalize("NFKC", cell)):
         return f"{fault} is not written in plain digits; type it again"
-    return f"{fault} is not a number; correct or empty the cell, leave the column out, or list it as categorical"
+    return f"{fault} is not a number; correct or empty the cell, ignore the column, or for a fit list it as categorical"

@@ -32,22 +32,27 @@ class Splitter:
     def locate(self, line: int) -> str:
         return f"{self.unit} {line} of {self.name}"
 
-    def split(self, pieces: Pieces, line: int, numbers: dict[str, Style]) -> Iterator[tuple[pl.DataFrame, Places]]:
-        """The cells of each piece, from `line` on. Polars parses `numbers` for as long as they are all plain."""
-        for piece, _ in pieces:
+    def split(
+        self, pieces: Pieces, line: int, numbers: dict[str, Style], keep_empty: bool
+    ) -> Iterator[tuple[pl.DataFrame, Places]]:
+        """The cells of each piece, from `line` on. Polars parses `numbers` for as long as they are all plain.
+
+        With `keep_empty`, a row of empty cells counts unless it is at the end. A blank line never does.
+        """
+        for piece, last in pieces:
             if self.separator == ALIGNED and b'"' not in piece:
                 piece = with_single_spaces(piece)
             cells = self._split_quickly(piece, numbers) if numbers else None
             if cells is None:
                 numbers = {}
                 cells = self._split_quickly(piece, numbers)
-            if cells is None:
-                cells, places = self._split_carefully(piece, line)
-                line += count_byte(piece, "\n")
-            else:
-                places = Places(self.unit, self.name, range(line, line + len(cells)))
-                line += len(cells)
-                cells, places = _without_empty_rows(cells, places)
+            lines = 0 if cells is None else len(cells)
+            if cells is not None:
+                cells, places = _without_empty_rows(cells, Places(self.unit, self.name, range(line, line + lines)))
+            if cells is None or (keep_empty and len(cells) < lines):
+                cells, places = self._split_carefully(piece, line, keep_empty, last)
+                lines = count_byte(piece, "\n")
+            line += lines
             if self.quotes_text and b'"NA"' not in piece:
                 cells = cells.with_columns(pl.col(pl.String).replace("NA", None))
             yield cells, places
@@ -82,16 +87,19 @@ class Splitter:
         lacking = len(cells) * (cells.width - 1) - (count_byte(piece, self.separator) - inside)
         return not lacking or lacking == count_empty_lines(piece) * (cells.width - 1)
 
-    def _split_carefully(self, piece: bytes, line: int) -> tuple[pl.DataFrame, Places]:
+    def _split_carefully(self, piece: bytes, line: int, keep_empty: bool, last: bool) -> tuple[pl.DataFrame, Places]:
         # An open quote would swallow this last row, with the rest of the piece.
         text = decode(piece, line, self.locate) + "end"
-        *rows, end = split_rows(io.StringIO(text, newline="\n"), self.separator, line)
+        empty_width = len(self.columns) if keep_empty else None
+        *rows, end = split_rows(io.StringIO(text, newline="\n"), self.separator, line, empty_width)
         for previous, row in zip([line - 1, *(row.line for row in rows)], rows, strict=False):
             if len(row.cells) != len(self.columns) or row.line > previous + 1:
                 self._check_row(row)
         if end.cells != ["end"]:
             place = self.locate(rows[-1].line + 1 if rows else line)
             raise InputError(f"a quote at or just after {place} is never closed; close or delete it")
+        while last and rows and not any(rows[-1].cells):
+            rows.pop()
         schema = dict.fromkeys(self.columns, pl.String)
         cells = pl.DataFrame([row.cells for row in rows], schema, orient="row")
         return cells, Places(self.unit, self.name, [row.line for row in rows])
@@ -103,6 +111,7 @@ class Splitter:
             raise InputError(
                 f"{place} has {len(row.cells)} field(s) where the table has {width}; delete it if it is a note, "
                 f"give every column a cell, and put quotes around text that holds the separator {separator!r}"
+                + ("; if tabs only align the columns, give --separator space" if separator == "\t" else "")
             )
         for cell in row.cells:
             # Two stray quotes, such as ditto marks, make one cell of the rows between them.

@@ -55,7 +55,7 @@ class TextReader:
 
     def _describe(self) -> None:
         values, counts = self._values, Counter(self._layout.names)
-        styles, self.marks = find_styles(list(values.values()), self._decimal, self.marks)
+        styles, self.marks = find_styles(list(values.values()), self._decimal, self.marks, self._layout.separator)
         self._styles = dict(zip(values, styles, strict=True))
         self.kinds: dict[str, Kind] = {}
         for name, column in zip(self._layout.names, values, strict=True):
@@ -72,7 +72,7 @@ class TextReader:
             return
         head = next(self._pieces)
         self._pieces = chain([head], self._pieces)
-        further = reopen().chunks([], empty) if reopen else self._read(iter([head]), [], empty)
+        further = reopen().chunks([], empty, True) if reopen else self._read(iter([head]), [], empty, True)
         for chunk in further:
             for name in empty:
                 distinct = chunk.labels[name].drop_nulls().unique(maintain_order=True).head(LAYOUT_ROWS)
@@ -84,18 +84,20 @@ class TextReader:
             # A pipe cannot be searched to its end, and the column must not be lost if it fills later.
             self.kinds.update(dict.fromkeys(empty, Kind.NUMBER))
 
-    def chunks(self, numbers: Sequence[str], labels: Sequence[str]) -> Iterator[Chunk]:
-        return self._read(self._pieces, numbers, labels)
+    def chunks(self, numbers: Sequence[str], labels: Sequence[str], every_row: bool = False) -> Iterator[Chunk]:
+        return self._read(self._pieces, numbers, labels, every_row)
 
-    def _read(self, pieces: Pieces, numbers: Sequence[str], labels: Sequence[str]) -> Iterator[Chunk]:
+    def _read(self, pieces: Pieces, numbers: Sequence[str], labels: Sequence[str], every_row: bool) -> Iterator[Chunk]:
         styles = {name: self._styles[name] for name in numbers}
         totals = TotalsCheck(len(styles))
         typed = {name: styles[name] for name in styles.keys() - labels}
-        split = self._splitter.split(read_ahead(pieces) if self._ahead else pieces, self._layout.skipped + 1, typed)
+        pieces = read_ahead(pieces) if self._ahead else pieces
+        split = self._splitter.split(pieces, self._layout.skipped + 1, typed, every_row)
         for cells, places in read_ahead(split) if self._ahead else split:
             self._refuse_late_column(cells, places)
             parsed = parse_numbers(cells, styles, places)
-            totals.add(cells, list(parsed.values()), places)
+            if not every_row:
+                totals.add(cells, list(parsed.values()), places)
             yield Chunk(parsed, {name: cells[name] for name in labels}, places)
         totals.finish()
 

@@ -42,7 +42,7 @@ def _choose_sheet(book: Any, sheet: str | None, name: str) -> str:
 
 
 def _exact_text(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """fastexcel rounds a number that it turns into text. An exponent keeps 1.234 from being ambiguous."""
+    """fastexcel rounds a number that it turns into text. A further zero keeps 1.234 from being ambiguous."""
     number, digits = pl.col("number"), pl.col("number").cast(pl.String)
     rounded = pl.col("text").cast(pl.Float64, strict=False)
     exact = (
@@ -50,6 +50,6 @@ def _exact_text(text: pl.Series, numbers: pl.Series) -> pl.Series:
         .then(pl.col("text").str.replace_all(r"[\r\n]+", " "))
         .when((rounded == number) & (number == number.round()))
         .then(pl.col("text"))
-        .otherwise(digits.str.replace(r"^(-?\d{1,3}\.\d{3})$", "${1}e0"))
+        .otherwise(digits.str.replace(r"^(-?\d{1,3}\.\d{3})$", "${1}0"))
     )
     return pl.DataFrame({"text": text, "number": numbers}).select(exact.alias(text.name)).to_series()
