@@ -2,7 +2,6 @@
 
 import statistics
 import time
-import tracemalloc
 from typing import NamedTuple
 
 # Long enough for the spinning threads of BLAS and OpenMP to sleep and leave the cores to the next side.
@@ -32,16 +31,6 @@ def race(sides, budget=0.6, rounds=3):
                 results[name] = call()
                 samples[name].append(time.perf_counter() - start)
     return {name: Timing(statistics.median(samples[name]), results[name]) for name in sides}
-
-
-def peak_bytes(call):
-    """The most memory that a call holds through Python and NumPy. It misses a library's own malloc."""
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def report(work, ours, peer_name, peer, target, error):

@@ -22,6 +22,7 @@ SAME = {
     "Markdown": "".join(f"| {' | '.join(row)} |\n" for row in [HEADER, [":---"] * 4, *ROWS]),
     "a rule below the header": as_text(separator=" | ").replace("price\n", "price\n-----+-----\n"),
     "indexes that pandas saved twice": "Unnamed: 0.1,Unnamed: 0," + CLEAN.replace("\n", "\n7,7,")[:-4],
+    "fenced": f"```csv\n{CLEAN}```\n",
     "tabs": as_text(separator="\t"),
     "bars": as_text(separator="|"),
     "space after the comma": as_text(separator=", "),

@@ -51,7 +51,9 @@ def cut_pieces(stream: io.BufferedReader, encoding: str, name: str) -> Pieces:
         rest = text[end:]
         if end:
             yield _with_line_feeds(text[:end]), False
-    yield _with_line_feeds(_within_limit(rest + more, name).rstrip(b"\r\n\x1a") + b"\n"), True
+    # DOS ends a file with Ctrl-Z, and a table pasted from Markdown ends with a fence.
+    text = _within_limit(rest + more, name).rstrip(b"\r\n\x1a").removesuffix(b"\n```").rstrip(b"\r")
+    yield _with_line_feeds(text + b"\n"), True
 
 
 def _utf8_reader(stream: io.BufferedReader, encoding: str) -> Callable[[int], bytes]:
