@@ -1,5 +1,7 @@
 """Types of the kernels. Their formulas are in `_core.pyx` and the files that it includes."""
 
+from collections.abc import Callable
+
 from linreg.sources.block import Array, Floats
 
 def accumulate(
@@ -18,6 +20,7 @@ def eliminate(
     intercept: bool,
     ridge: Floats | None,
     precise: bool,
+    for_each: Callable[[Callable[[int], None], list[int]], None] | None = None,
 ) -> tuple[Floats, int, float, float]: ...
 
 class Projection:

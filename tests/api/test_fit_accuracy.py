@@ -7,7 +7,7 @@ import pytest
 from exact import exact_fit, relative_error
 from nist import digits, read_linear_set
 
-from linreg import Moments, fit
+from linreg import LinregWarning, Moments, fit
 
 pytestmark = pytest.mark.simd
 
@@ -134,3 +134,16 @@ def test_ridge_on_extreme_sizes(standardize, rng):
     X, y = unit * [1e170, 1e-170, 1], unit.sum(axis=1)
     exact = exact_fit(X, y, l2=0.5, standardize=standardize)
     np.testing.assert_allclose(fit(X, y, l2=0.5, standardize=standardize).coef, exact.coef, rtol=1e-11)
+
+
+@pytest.mark.simd
+@pytest.mark.parametrize("nearness", [1, 1e-7])
+def test_a_wide_elimination_is_right_and_the_same_on_any_threads(rng, nearness):
+    X = rng.integers(-50, 50, (1700, 830)).astype(float)
+    X[:, 500] = X[:, 3] + np.round(nearness * 2**30) / 2**30 * X[:, 500]
+    X[:, 800] = X[:, 10] - X[:, 700]
+    coef = rng.integers(1, 9, (2, 830)) * (np.arange(830) != 800)
+    with pytest.warns(LinregWarning, match="'x800'"):
+        one, two = (fit(X, X @ coef.T + 7, threads=threads) for threads in (1, 2))
+    np.testing.assert_array_equal(one.coef, two.coef)
+    np.testing.assert_allclose(one.coef, coef, rtol=1e-10)

@@ -85,3 +85,17 @@ def test_ctrl_c_stops_a_long_call(call):
             assert b"KeyboardInterrupt" in child.communicate(timeout=20)[1]
         finally:
             child.kill()
+
+
+def test_a_long_library_call_is_waited_for_on_another_thread():
+    large = np.broadcast_to(1.0, threads.LONG_CALL_CELLS)
+    assert threads.interruptible(lambda _: threading.current_thread(), large) is not threading.current_thread()
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        threads.interruptible(np.log, 0 * large)
+
+
+def test_reading_ahead_keeps_the_order_and_the_errors():
+    items = threads.read_ahead(1 / number for number in (4, 2, 1, 0))
+    assert [next(items) for _ in range(3)] == [0.25, 0.5, 1]
+    with pytest.raises(ZeroDivisionError):
+        next(items)

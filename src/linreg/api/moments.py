@@ -74,7 +74,7 @@ class Moments:
             raise InputError("there are no rows to fit: call update first")
         products, penalty = self._products, as_penalty(l1, l2, standardize)
         if penalty is None or not penalty.l1:
-            return warn_of_dropped(solve(products, bool(intercept), penalty))
+            return warn_of_dropped(solve(products, bool(intercept), penalty, None))
         from linreg.solvers.tall import Tall
 
         return warn_of_dropped(Tall(products, products.terms(bool(intercept)), penalty.standardize).model(penalty))

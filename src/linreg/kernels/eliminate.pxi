@@ -8,8 +8,8 @@
 from libc.math cimport INFINITY, fabs, sqrt
 
 cdef enum:
-    # Double-double rows that share each earlier row while it is in the cache. Float64 rows go a panel at a time.
-    PRECISE_ROWS_TOGETHER = 8
+    # A panel of rows is updated this many columns at a time, which stay in the L2 cache. Each chunk is a task.
+    CHUNK = 6 * PANEL
 
 # A column is dependent when its remainder is within this many roundings of the columns that cancel in it.
 cdef double INPUT_ROUNDINGS = 2
@@ -26,7 +26,6 @@ cdef struct Elimination:
     double* offsets
     double* noise
     double* rounding  # the norm of each feature's input rounding
-    double* factors  # a panel
     Py_ssize_t features
     Py_ssize_t width
     Py_ssize_t stride
@@ -66,11 +65,16 @@ cdef inline void add_row(
         i += LANES
 
 
+cdef inline Pair multiplier(const Elimination* job, Py_ssize_t kept, Py_ssize_t j) noexcept nogil:
+    """The multiple of row `kept` that takes that feature out of row j."""
+    if job.precise:
+        return negated(pair_product(pair_at(job.upper, kept * job.stride + j), pair_at(job.inverse_pivots, kept)))
+    return Pair(-job.upper.hi[kept * job.stride + j] * job.inverse_pivots.hi[kept], 0)
+
+
 cdef inline void project_out(const Elimination* job, Py_ssize_t kept, Py_ssize_t j) noexcept nogil:
     cdef Py_ssize_t source = kept * job.stride, target = j * job.stride
-    cdef Pair factor = Pair(-job.upper.hi[source + j] * job.inverse_pivots.hi[kept], 0)
-    if job.precise:
-        factor = negated(pair_product(pair_at(job.upper, source + j), pair_at(job.inverse_pivots, kept)))
+    cdef Pair factor = multiplier(job, kept, j)
     add_row(job, offset_by(job.upper, target), factor, offset_by(job.upper, source), j, job.width + 1)
     add_row(job, offset_by(job.lower, target), factor, offset_by(job.lower, source), 0, kept + 1)
 
@@ -101,42 +105,71 @@ cdef bint keep_or_drop(Elimination* job, Py_ssize_t j) noexcept nogil:
     return True
 
 
-cdef void project_out_panel(const Elimination* job, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-    """`project_out` of every feature before `first` from the next `count` float64 rows, as matrix products."""
-    cdef Py_ssize_t j, k, depth, start = 0, stride = job.stride, finished = min(first, job.features)
-    cdef double* upper = job.upper.hi + first
+cdef void project_out_chunk(
+    const Elimination* job, Py_ssize_t first, Py_ssize_t column, double* factors
+) noexcept nogil:
+    """`project_out` of every feature before `first` from the next panel of rows, in the chunk at `column`.
+
+    Before `first` the chunk is one of `lower`, and from there on one of `upper`.
+    """
+    cdef bint in_lower = column < first
+    cdef PairArray matrix = job.lower if in_lower else job.upper
+    cdef Py_ssize_t j, k, depth, stop, start = column if in_lower else 0, stride = job.stride
+    cdef Py_ssize_t count = min(PANEL, job.width - first), finished = min(first, job.features)
     while start < finished:
         depth = min(PROJECTED_COLUMNS, finished - start)
+        stop = min(column + CHUNK, start + depth if in_lower else job.width + 1)
         for k in range(start, start + depth):
-            for j in range(round_up(count, TILE_ROWS)):
-                job.factors[cell(k - start) + j * LANES] = (
-                    -upper[k * stride + j] * job.inverse_pivots.hi[k] if j < count else 0
-                )
-        add_product(
-            job.factors, count, depth, upper + start * stride, job.width + 1 - first, upper + first * stride, stride
-        )
-        add_product(
-            job.factors, count, depth, job.lower.hi + start * stride, start + depth, job.lower.hi + first * stride,
-            stride,
-        )
+            if not job.precise:
+                for j in range(round_up(count, TILE_ROWS)):
+                    factors[cell(k - start) + j * LANES] = multiplier(job, k, first + j).hi if j < count else 0
+            elif job.pivots[k]:
+                for j in range(first, first + count):
+                    add_row(
+                        job, offset_by(matrix, j * stride), multiplier(job, k, j), offset_by(matrix, k * stride),
+                        column, stop,
+                    )
+        if not job.precise:
+            add_product(
+                factors, count, depth, matrix.hi + start * stride + column, stop - column,
+                matrix.hi + first * stride + column, stride,
+            )
         start += depth
 
 
-cdef int sweep(Elimination* job) except -1 nogil:
-    cdef Py_ssize_t j, k, stop, first = 0, pending = 0
-    while first < job.width:
-        stop = min(first + (PRECISE_ROWS_TOGETHER if job.precise else PANEL), job.width)
-        if not job.precise:
-            project_out_panel(job, first, stop - first)
-        for k in range(0 if job.precise else first, min(stop, job.features)):
-            if k >= first and not keep_or_drop(job, k):
-                job.in_doubt = True
-            if job.pivots[k]:
-                for j in range(max(first, k + 1), stop):
-                    project_out(job, k, j)
-        allow_interrupt(&pending, PANEL * first * job.width)
-        first = stop
+cdef class PanelUpdate:
+    """Runs a chunk on any thread. It holds the arrays, as after Ctrl-C it may outlive its caller."""
+    cdef Elimination job
+    cdef Py_ssize_t first
+    cdef object arrays
+
+    def __call__(self, Py_ssize_t column):
+        cdef Scratch factors = scratch(panel_size(PROJECTED_COLUMNS))
+        with nogil:
+            project_out_chunk(&self.job, self.first, column, factors.data)
+
+
+cdef int update_panel(const Elimination* job, Py_ssize_t first, arrays, for_each) except -1:
+    cdef PanelUpdate update = PanelUpdate()
+    update.job, update.first, update.arrays = job[0], first, arrays
+    columns = [*range(first, job.width + 1, CHUNK), *range(0, first, CHUNK)]
+    if for_each is not None and job.width > CHUNK:
+        for_each(update, columns)
+        return 0
+    for column in columns:
+        update(column)
+        PyErr_CheckSignals()
     return 0
+
+
+cdef void sweep_panel(Elimination* job, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t j, k, stop = min(first + PANEL, job.width)
+    for k in range(first, min(stop, job.features)):
+        if not keep_or_drop(job, k):
+            job.in_doubt = True
+        if job.pivots[k]:
+            for j in range(k + 1, stop):
+                project_out(job, k, j)
 
 
 cdef (double, double) estimate_errors(const Elimination* job) noexcept nogil:
@@ -166,22 +199,23 @@ cdef (double, double) estimate_errors(const Elimination* job) noexcept nogil:
     return coefficient_error, residual_error
 
 
-def eliminate(moments, noise, Py_ssize_t width, tuple epsilon, bint intercept, ridge, bint precise):
+def eliminate(moments, noise, Py_ssize_t width, tuple epsilon, bint intercept, ridge, bint precise, for_each=None):
     """Solve for every target, with `ridge` added to the diagonal of the len(epsilon) features.
 
     Returns an array, the rank and the two errors of `estimate_errors`, the first infinite if the rank is in
     doubt. The array has a row of T for each feature, a row of coefficients for each target, padding, and three last
     rows: the diagonal of C, the pivots (0 for a dependent feature), and each row of T applied to the means.
+    `for_each(run, tasks)` may share out the work of a wide problem, which changes no bit of the result.
     """
-    cdef Py_ssize_t j, k, rank = 0, stride = stride_for(width), size = stride * stride, features = len(epsilon)
+    cdef Py_ssize_t j, k, first = PANEL, rank = 0, stride = stride_for(width)
+    cdef Py_ssize_t size = stride * stride, features = len(epsilon)
     if features > width:
         raise ValueError("a kernel was given more features than columns")
     result = new_zeros((stride + 3, stride))
     cdef double* out = doubles_of(result, size + 3 * stride)
     cdef const double* column_noise = doubles_of(noise, stride)
     cdef const double* penalties = NULL if ridge is None else doubles_of(ridge, features)
-    cdef Py_ssize_t factors_size = panel_size(PROJECTED_COLUMNS) if width > PANEL else 0
-    cdef Scratch space = scratch(4 * stride + (3 * size if precise else size + factors_size))
+    cdef Scratch space = scratch(4 * stride + (3 * size if precise else size))
     cdef double* matrices = space.data + 4 * stride
     cdef double* lo = matrices + precise * size  # float64 rows never use their lo parts
     cdef PairArray sums = planes(moments, stride, stride)
@@ -190,7 +224,7 @@ def eliminate(moments, noise, Py_ssize_t width, tuple epsilon, bint intercept, r
     cdef Elimination job = Elimination(
         PairArray(matrices, lo), PairArray(out, lo + precise * size),
         PairArray(space.data, space.data + stride), out + size, out + size + stride, out + size + 2 * stride,
-        space.data + 2 * stride, space.data + 3 * stride, matrices + size, features, width, stride, precise, False,
+        space.data + 2 * stride, space.data + 3 * stride, features, width, stride, precise, False,
     )
     for j in range(features):
         job.rounding[j] = INPUT_ROUNDINGS * <double>epsilon[j]
@@ -202,7 +236,12 @@ def eliminate(moments, noise, Py_ssize_t width, tuple epsilon, bint intercept, r
             job.rounding[j] += PRECISE_FLOOR * sqrt(job.totals[j])
             if penalties:
                 add_to_diagonal(&job, j, penalties[j])
-        sweep(&job)
+        sweep_panel(&job, 0)
+        while first < width:
+            with gil:
+                update_panel(&job, first, (space, result), for_each)
+            sweep_panel(&job, first)
+            first += PANEL
         for j in range(width):
             job.offsets[j] = job.upper.hi[j * stride + width] if intercept else 0
             if j >= features:

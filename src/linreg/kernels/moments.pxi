@@ -12,6 +12,8 @@ cdef enum:
     # A tile of TILE_ROWS × TILE_VECTORS sums fills the registers, less the few that its operands need.
     TILE_ROWS = REGISTERS // 4
     TILE_VECTORS = 3
+    # A panel of this many columns, 400 kB, stays in the L2 cache while every later column is multiplied by it.
+    BAND = 768
     # Float64 sums run over this many rows before they move into double-double, which bounds their error.
     PLAIN_RUN = 64 * PANEL
     # So few cells are likely to be in the L2 cache already, and fetching them ahead only costs time.
@@ -57,7 +59,7 @@ cdef Scratch start_pass(Pass* job, const Rows* rows, weights, bint precise):
     job.shift, job.norms, job.zeros = space.data, space.data + stride, space.data + 2 * stride
     job.panel = PairArray(panel, panel + size)
     job.weighted = offset_by(job.panel, 2 * size if panels == 4 else 0)
-    job.ahead = Ahead(<const char**>(panel + panels * size), 0, 0)
+    job.ahead = Ahead(<const char**>(panel + panels * size), 0, 0, False)
     return space
 
 
@@ -157,7 +159,7 @@ cdef inline void plain_tile(
     for r in range(height * turns):
         for v in range(vectors):
             sums[r][v] = vset(0)
-            prefetch(out + r % height * stride + v * LANES)
+            prefetch_near(out + r % height * stride + v * LANES)
     while i < count:
         for k in range(turns):
             for v in range(vectors):
@@ -215,9 +217,9 @@ cdef inline void precise_tile(
         store_pairs(out, r * job.stride, plus(load_pairs(out, r * job.stride), a))
 
 
-cdef void add_panel(Pass* job, Py_ssize_t count, bint precise, PairArray sums) noexcept nogil:
-    """Add a panel's lower triangle of products, tile by tile. Float64 sums collect in the lo plane."""
-    cdef Py_ssize_t row = 0, column, strips, stop, width = job.width, stride = job.stride
+cdef void add_band(Pass* job, Py_ssize_t band, Py_ssize_t count, bint precise, PairArray sums) noexcept nogil:
+    """Add a band of a panel's lower triangle of products, tile by tile. Float64 sums collect in the lo plane."""
+    cdef Py_ssize_t row = band, column, strips, stop, width = job.width, stride = job.stride
     cdef int height, vectors, tallest = 4 if precise else TILE_ROWS, widest = 1 if precise else TILE_VECTORS
     cdef Py_ssize_t share = job.ahead.count // max(1, width * width // (2 * tallest * widest * LANES)) + 1
     cdef const double* left
@@ -225,13 +227,13 @@ cdef void add_panel(Pass* job, Py_ssize_t count, bint precise, PairArray sums) n
     share = min(share, job.ahead.count * tallest // round_up(width, tallest) + 1)
     while row < width:
         height = tallest if width - row >= tallest - 1 else 4 if width - row >= 3 else 2
-        left, column, stop = job.panel.hi + cell(row), 0, row + height
+        left, column, stop = job.panel.hi + cell(row), band, min(row + height, band + BAND)
         while column < stop:
             strips = (stop - column + LANES - 1) // LANES
             vectors = min(widest, 2 if strips == 4 else strips)
             out = offset_by(sums, row * stride + column)
             fetch_share(&job.ahead, share)
-            if job.features <= column and column + vectors * LANES <= row and stop < width:
+            if job.features <= column and column + vectors * LANES <= row and row + height < width:
                 pass  # no fit needs the product of two different targets
             elif precise and height == 4:
                 precise_tile(job, row, column, count, 4, out)
@@ -323,7 +325,8 @@ def accumulate(list pieces, Py_ssize_t count, Py_ssize_t features, weights, bint
             first += rows
             if count * q > CACHED_CELLS:
                 look_ahead(job.rows, first, &job.ahead)
-            add_panel(&job, rows, precise, sums)
+            for j in range((job.width + BAND - 1) // BAND):
+                add_band(&job, j * BAND, rows, precise, sums)
             if first % PLAIN_RUN == 0 or first == count:
                 safe = settle(sums, job.width, job.stride)
             allow_interrupt(&pending, PANEL * q * q)

@@ -7,6 +7,8 @@ cdef enum:
     MANY_OUTPUTS = 4
     # Rows that are read in place are fetched about this far ahead, which covers the memory's latency.
     PREFETCHED_VALUES = 512
+    # A matrix with rows this long is not in the cache, and the CPU does not foresee a walk down its columns.
+    DISTANT_ROWS = 256
 
 
 cdef inline void dot_rows(
@@ -68,10 +70,13 @@ cdef void add_product(
     Py_ssize_t stride,
 ) noexcept nogil:
     """out += panel·matrix, in whole tiles. The rows of `matrix` and of `out` are `stride` apart."""
-    cdef Py_ssize_t i, k = 0
+    cdef Py_ssize_t i, j, k = 0, share = width * TILE_ROWS // count + 1 if stride > DISTANT_ROWS else 0
     while k < outputs:
         i = 0
         while i < count:
+            for j in range(i // TILE_ROWS * share, min((i // TILE_ROWS + 1) * share, width)):
+                prefetch(matrix + j * stride + k + 3 * LANES)
+                prefetch(matrix + j * stride + k + 4 * LANES)
             if k + LANES < outputs:
                 project_tile(panel + i * LANES, width, matrix + k, 2, out + i * stride + k, stride)
             else:
@@ -115,7 +120,7 @@ cdef class Projection:
         cdef Py_ssize_t size = panel_size(min(self.width, PROJECTED_COLUMNS))
         cdef Py_ssize_t sums_size = PANEL * (self.stride if self.many else self.outputs)
         cdef Scratch space = scratch(size + sums_size + (ahead_size(self.width) if count > PANEL else 0))
-        cdef Ahead ahead = Ahead(<const char**>(space.data + size + sums_size), 0, 0)
+        cdef Ahead ahead = Ahead(<const char**>(space.data + size + sums_size), 0, 0, False)
         cdef Py_ssize_t rows, first = 0, pending = 0
         cdef double* target = doubles_of(out, count * self.outputs)
         if reader.rows.width != self.width:

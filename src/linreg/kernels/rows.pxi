@@ -11,6 +11,10 @@ cdef enum:
     PANEL = 64
     # The spare row keeps the strips from all falling into the same cache sets.
     STRIP = (PANEL + 1) * LANES
+    # Up to this width, the next rows fit in L1 beside the panel.
+    NEAR_COLUMNS = 16
+    # From there up to this one, L2 has room to fetch a panel further ahead, which columns that lie apart need.
+    FAR_COLUMNS = 256
 
 cdef enum Kind:
     FLOAT64
@@ -46,6 +50,7 @@ cdef struct Ahead:
     const char** lines
     Py_ssize_t count
     Py_ssize_t done
+    bint near
 
 
 cdef inline Py_ssize_t cell(Py_ssize_t column) noexcept nogil:
@@ -277,7 +282,8 @@ cdef inline Py_ssize_t ahead_size(Py_ssize_t width) noexcept nogil:
 
 
 cdef void look_ahead(const Rows* rows, Py_ssize_t first, Ahead* ahead) noexcept nogil:
-    """List the cache lines of the panel that starts at row `first`, in the order of their addresses."""
+    """List the cache lines of the panel at row `first`, or of the one after, in the order of their addresses."""
+    first += PANEL if NEAR_COLUMNS < rows.width <= FAR_COLUMNS else 0
     cdef Py_ssize_t p, i, k, runs, run_bytes, run_step, row_step, column_step, width, lines
     cdef Py_ssize_t count = min(PANEL, rows.count - first), room = ahead_size(rows.width), used = 0
     cdef const Py_buffer* piece
@@ -301,11 +307,14 @@ cdef void look_ahead(const Rows* rows, Py_ssize_t first, Ahead* ahead) noexcept 
             for k in range(lines):
                 out[used + k] = start + k * CACHE_LINE
             used += lines
-    ahead.count, ahead.done = used, 0
+    ahead.count, ahead.done, ahead.near = used, 0, rows.width <= NEAR_COLUMNS
 
 
 cdef inline void fetch_share(Ahead* ahead, Py_ssize_t lines) noexcept nogil:
     cdef Py_ssize_t k, stop = min(ahead.done + lines, ahead.count)
     for k in range(ahead.done, stop):
-        prefetch(ahead.lines[k])
+        if ahead.near:
+            prefetch_near(ahead.lines[k])
+        else:
+            prefetch(ahead.lines[k])
     ahead.done = stop

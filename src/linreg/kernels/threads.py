@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -19,6 +19,10 @@ Result = TypeVar("Result")
 
 # A span of this many cells takes about 0.3 ms, which hides the 20 µs that it takes to hand one over.
 SPAN_CELLS = 1 << 20
+# Decomposing a matrix of this size takes about 0.2 s.
+LONG_CALL_CELLS = 600_000
+# On Windows, a wait without a timeout ignores Ctrl-C.
+WAIT_SECONDS = 0.1
 
 
 def spans(rows: int, most: int) -> list[slice]:
@@ -100,6 +104,26 @@ def for_each(run: Callable[[Task], object], tasks: Sequence[Task], threads: int 
     reduce(run, tasks, lambda first, second: None, threads)
 
 
+def interruptible(function: Callable[..., Result], *arrays: Any, **options: Any) -> Result:
+    """Call NumPy or LAPACK on arrays. They never look for Ctrl-C, so on large ones the caller waits instead."""
+    if max(array.size for array in arrays) < LONG_CALL_CELLS:
+        return function(*arrays, **options)
+    from concurrent.futures import Future, wait
+
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function(*arrays, **options))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), name="linreg", daemon=True).start()
+    while not outcome.done():
+        wait([outcome], WAIT_SECONDS)
+    return outcome.result()
+
+
 def read_ahead(items: Iterator[Result]) -> Iterator[Result]:
     """The same items, none of them None. If a core is free, each is made while the caller uses the one before."""
     return _made_ahead(items) if available_threads() > 1 else items
@@ -158,9 +182,8 @@ class _Job(Generic[Task, Result]):
         try:
             self.work()
             with self.changed:
-                # The timeout is for Windows, where a wait without one ignores Ctrl-C.
                 while self.running:
-                    self.changed.wait(0.1)
+                    self.changed.wait(WAIT_SECONDS)
         except BaseException:
             with self.changed:
                 self.waiting.clear()

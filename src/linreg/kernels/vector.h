@@ -23,7 +23,6 @@ enum { LANES = 8, REGISTERS = 32, HAS_FMA = 1 };
 #define vfms _mm512_fmsub_pd
 #define vsqrt _mm512_sqrt_pd
 #define vmax _mm512_max_pd
-#define vmin _mm512_min_pd
 #define vfirst(a) _mm_cvtsd_f64(_mm512_castpd512_pd128(a))
 #define vsum _mm512_reduce_add_pd
 #define vload_first(p, n) _mm512_maskz_loadu_pd((__mmask8)((1u << (n)) - 1), p)
@@ -67,7 +66,6 @@ enum { LANES = 4, REGISTERS = 16, HAS_FMA = 1 };
 #define vfms _mm256_fmsub_pd
 #define vsqrt _mm256_sqrt_pd
 #define vmax _mm256_max_pd
-#define vmin _mm256_min_pd
 #define vfirst(a) _mm_cvtsd_f64(_mm256_castpd256_pd128(a))
 #define vload_first(p, n) \
     _mm256_maskload_pd(p, _mm256_cmpgt_epi64(_mm256_set1_epi64x(n), _mm256_setr_epi64x(0, 1, 2, 3)))
@@ -110,7 +108,6 @@ enum { LANES = 2, REGISTERS = 16, HAS_FMA = 0 };
 #define vfms(a, b, c) _mm_sub_pd(_mm_mul_pd(a, b), c)
 #define vsqrt _mm_sqrt_pd
 #define vmax _mm_max_pd
-#define vmin _mm_min_pd
 #define vfirst _mm_cvtsd_f64
 #define vload_first(p, n) _mm_load_sd(p)
 #define vload_floats(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)(p))))
@@ -144,7 +141,6 @@ enum { LANES = 2, REGISTERS = 32, HAS_FMA = 1 };
 #define vfms(a, b, c) vfmaq_f64(vnegq_f64(c), a, b)
 #define vsqrt vsqrtq_f64
 #define vmax vmaxq_f64
-#define vmin vminq_f64
 #define vfirst(a) vgetq_lane_f64(a, 0)
 #define vsum vaddvq_f64
 #define vload_first(p, n) vsetq_lane_f64(*(p), vdupq_n_f64(0), 0)
@@ -168,13 +164,17 @@ static CYTHON_INLINE void vtranspose(vec *r) {
 #error "linreg builds for x86-64 and 64-bit Arm"
 #endif
 
+/* Into the L2 cache, which streams memory faster and leaves L1 to the work in hand; `_near` is into L1. */
 #if !defined(_MSC_VER)
-#define prefetch(p) __builtin_prefetch(p)
+#define prefetch(p) __builtin_prefetch(p, 0, 2)
+#define prefetch_near(p) __builtin_prefetch(p)
 #elif defined(_M_X64)
-#define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
+#define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+#define prefetch_near(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #else
 #include <intrin.h>
 #define prefetch(p) __prefetch(p)
+#define prefetch_near(p) __prefetch(p)
 #endif
 
 #endif

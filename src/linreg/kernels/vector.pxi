@@ -33,7 +33,6 @@ cdef extern from "vector.h" nogil:
     vec vround_to_float(vec a)
     vec vsqrt(vec a)
     vec vmax(vec a, vec b)
-    vec vmin(vec a, vec b)
     double vfirst(vec a)
     double vsum(vec a)
     void vtranspose(vec* square)
@@ -43,6 +42,7 @@ cdef extern from "vector.h" nogil:
     vec fplus(vec a, vec b)
     vec ftimes(vec a, vec b)
     void prefetch(const void* address)
+    void prefetch_near(const void* address)
 
 cdef enum:
     MAX_LANES = 8

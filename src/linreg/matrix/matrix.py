@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from linreg.errors import InputError, InputTypeError, OutOfRangeError
 from linreg.kernels import core
+from linreg.kernels.threads import interruptible
 from linreg.matrix import columns as by_column
 from linreg.matrix.indexing import ALL, Selection, assign, rows_in_share, select
 from linreg.matrix.products import FLOAT32, FLOAT64, precision_of, product
@@ -258,7 +259,8 @@ class Matrix:
             raise InputError(f"seed must be a whole number that fits C#'s 32-bit int; got {seed!r}")
         data, order = self._writable(), np.arange(len(self), dtype=np.intp)
         core.shuffle(order, seed)
-        data[:] = data.take(order, axis=0) if data.flags.c_contiguous else data.T.take(order, axis=1).T
+        rows, axis = (data, 0) if data.flags.c_contiguous else (data.T, 1)  # `take` is quick only on C order
+        rows[:] = interruptible(np.take, rows, order, axis=axis)
 
     def split_rows_by_ratio(self, ratio: float) -> tuple[Matrix, Matrix]:
         """The first rows × ratio rows, rounded down, and the rest."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from linreg.errors import InputError
 from linreg.kernels import core
-from linreg.kernels.threads import SPAN_CELLS, reduce, spans
+from linreg.kernels.threads import SPAN_CELLS, interruptible, reduce, spans
 from linreg.sources.block import Array
 
 # BLAS sums float32 in float32. Over this many terms that keeps 5 digits at worst, and 7 as a rule.
@@ -16,6 +16,8 @@ FLOAT32_TERMS = 4096
 FLOAT32_RUNNING_TERMS = 1024
 # From this many multiply-adds in a call, BLAS starts threads of its own.
 BLAS_THREADED_WORK = 400_000
+# This many take about 0.2 s.
+LONG_PRODUCT_WORK = 10**10
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -35,7 +37,8 @@ def product(A: Array, B: Array) -> Array:
         )
     if A.dtype != B.dtype:
         return product(np.asarray(A, FLOAT64), np.asarray(B, FLOAT64))
-    return _long_product(A, B) if A.dtype == FLOAT32 and len(B) > FLOAT32_TERMS else np.matmul(A, B)
+    multiply = _long_product if A.dtype == FLOAT32 and len(B) > FLOAT32_TERMS else np.matmul
+    return multiply(A, B) if A.size * B.shape[1] < LONG_PRODUCT_WORK else interruptible(multiply, A, B)
 
 
 def _long_product(A: Array, B: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import iadd
 
 import numpy as np
 
@@ -10,6 +9,8 @@ from linreg.errors import InputError
 from linreg.kernels import threads
 from linreg.moments.missing import usable_rows
 from linreg.sources.block import Block, Floats, Source, Summary
+
+PART_ROWS = 200_000
 
 
 def require_second_pass(source: Source, purpose: str) -> None:
@@ -46,6 +47,19 @@ def _reduce_block(
     return threads.reduce(run, _spans(block), merge, thread_count)
 
 
+def reduce_parts(
+    source: Source, summarise: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary]
+) -> Summary:
+    """Summarise every row, in its position, for summaries that are too costly to make for each span."""
+    return source.reduce(partial(_reduce_block_parts, summarise, merge), merge)
+
+
+def _reduce_block_parts(
+    summarise: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary], block: Block
+) -> Summary:
+    return threads.reduce(lambda part: summarise(block.select(part)), threads.spans(block.count, PART_ROWS), merge)
+
+
 def map_blocks(source: Source, function: Callable[[Block], Floats]) -> Floats:
     """Join the results of a function that gives a result for each row of a block."""
     if hasattr(source, "map_lazily"):
@@ -61,7 +75,14 @@ def map_spans(source: Source, function: Callable[[Block], Floats]) -> Floats:
 
 
 def map_block_spans(function: Callable[[Block], Floats], block: Block) -> Floats:
-    return np.concatenate(threads.reduce(lambda span: [function(block.select(span))], _spans(block), iadd))
+    first, *others = _spans(block)
+    start = function(block.select(first))
+    if not others:
+        return start
+    out = np.empty((block.count, *start.shape[1:]))
+    out[first] = start
+    threads.for_each(lambda span: np.copyto(out[span], function(block.select(span))), others)
+    return out
 
 
 def _spans(block: Block) -> list[slice]:

@@ -41,7 +41,8 @@ def summarise_checked(block: Block, thread_count: int | None) -> CrossProducts:
         products = summarise_block(block, False, thread_count)
         if not products.rows:
             return products
-        errors = core.eliminate(products.sums, products.noise, products.width, block.schema.epsilon, True, None, False)
+        share, epsilon = partial(threads.for_each, threads=thread_count), block.schema.epsilon
+        errors = core.eliminate(products.sums, products.noise, products.width, epsilon, True, None, False, share)
         if max(errors[2:]) <= TOLERANCE:
             return products
     return summarise_block(block, True, thread_count)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linreg.kernels.threads import interruptible
 from linreg.results.linear_map import LinearMap
 from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Array, Floats
@@ -15,12 +16,17 @@ BLIND_SHARE = 1e-12
 VANISHING_SHARE = 1e-12
 # What double-double sums leave of an exact fit's residuals, relative to the spread of the target.
 EXACT_RESIDUAL = 1e-14
+# Outside these bounds a sum of squares may have overflowed or lost its small terms.
+SMALLEST_SQUARE, LARGEST_SQUARE = 1e-200, 1e200
 
 
 def norms(rows: Floats) -> Floats:
     """The length of each row, whatever the size of its values."""
-    largest = np.abs(rows).max(axis=1, initial=np.finfo(np.float64).tiny)
-    lengths: Floats = largest * np.linalg.norm(rows / largest[:, None], axis=1)
+    squares = np.einsum("ij,ij->i", rows, rows)
+    lengths: Floats = np.sqrt(squares)
+    if len(unsafe := np.flatnonzero((squares < SMALLEST_SQUARE) | (squares > LARGEST_SQUARE))):
+        largest = np.abs(rows[unsafe]).max(axis=1, initial=np.finfo(np.float64).tiny)
+        lengths[unsafe] = largest * np.linalg.norm(rows[unsafe] / largest[:, None], axis=1)
     return lengths
 
 
@@ -90,7 +96,7 @@ class Geometry:
         """For each target, whether the robust covariance of the coefficients cannot be inverted."""
         assert self.sandwich is not None
         count = len(self.whitener)
-        variances = np.linalg.eigvalsh(np.nan_to_num(self.sandwich[:, -count:, -count:]))
+        variances = interruptible(np.linalg.eigvalsh, np.nan_to_num(self.sandwich[:, -count:, -count:]))
         singular: Array = variances[:, 0] <= self._least_variances()
         return singular
 

@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from linreg.errors import InputError
+from linreg.kernels.threads import interruptible
 from linreg.results.fitted import Fitted, PerTarget
 from linreg.results.geometry import Geometry, norms
 from linreg.sources.block import Array, Floats
@@ -111,7 +112,7 @@ def _f_statistic(model: Fitted, geometry: Geometry, unexplained: Floats) -> Floa
     slopes = solve_triangular(geometry.whitener[:, kept].T, np.atleast_2d(model.coef)[:, kept].T, check_finite=False)
     for target in np.flatnonzero(~geometry.singular_slopes()):
         effect = slopes[:, target] / geometry.residual[target]
-        f[target] = effect @ np.linalg.solve(geometry.sandwich[target, -count:, -count:], effect) / count
+        f[target] = effect @ interruptible(np.linalg.solve, geometry.sandwich[target, -count:, -count:], effect) / count
     return f
 
 

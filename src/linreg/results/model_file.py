@@ -7,6 +7,8 @@ import dataclasses
 import json
 import os
 import zlib
+from collections.abc import Iterator
+from functools import reduce
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -54,9 +56,7 @@ def write_model(model: Fitted, path: str | os.PathLike[str]) -> None:
         model.penalty, model.geometry, model.history, model.path,
     )  # fmt: skip
     document = {"format": FORMAT, "version": VERSION, **_encode(contents)}
-    lines = [f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
-    checksum = _checksum(json.loads("{" + ",".join(lines) + "}", parse_int=float))
-    text = "{\n" + ",\n".join([*lines, f'"checksum": "{checksum}"']) + "\n}\n"
+    text = _as_json(document | {"checksum": _checksum(document)}) + "\n"
     if len(text) > MAX_MODEL_FILE_BYTES:
         raise InputError(f"the model would take {len(text):,} bytes, over the limit of {MAX_MODEL_FILE_BYTES:,}")
     with replacing(path) as file:
@@ -91,19 +91,42 @@ def _read_document(path: str | os.PathLike[str], name: str) -> Any:
     except OSError as error:
         raise FileError(f"cannot read {name}: {error.strerror}") from error
     try:
-        return json.loads(text, parse_int=float)
+        # A function written in Python lets Ctrl-C through, where `float` itself would not.
+        return json.loads(text, parse_int=float, parse_float=lambda digits: float(digits))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is damaged, or is not a linreg model file: {error}") from error
 
 
+def _as_json(value: Any) -> str:
+    """With a line for each key and for each row of a matrix, between which Ctrl-C is seen."""
+    if isinstance(value, dict):
+        return "{\n" + ",\n".join(f"{json.dumps(key)}: {_as_json(item)}" for key, item in value.items()) + "\n}"
+    if isinstance(value, list) and value and isinstance(value[0], list):
+        return "[\n" + ",\n".join(map(_as_json, value)) + "\n]"
+    return json.dumps(value, allow_nan=False)
+
+
 def _checksum(document: Any) -> str:
-    """Of the values, with every number as a float, so that a JSON formatter does not disturb it."""
-    return f"{zlib.crc32(json.dumps(document, sort_keys=True).encode()):08x}"
+    """Of the values, with every number as a float64, so that a JSON formatter does not disturb it."""
+    return f"{reduce(lambda total, part: zlib.crc32(part, total), _as_bytes(document), 0):08x}"
+
+
+def _as_bytes(value: Any) -> Iterator[bytes]:
+    if isinstance(value, list | tuple) and {float, int} >= set(map(type, value)):
+        yield np.array(value, "<f8").tobytes()
+    elif isinstance(value, list | tuple | dict):
+        for item in sorted(value.items()) if isinstance(value, dict) else value:
+            yield from _as_bytes(item)
+    else:
+        yield json.dumps(float(value) if type(value) is int else value).encode()
+    yield b";"
 
 
 def _encode(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, np.ndarray) and value.ndim > 1:
+        return list(map(_encode, value))
     if isinstance(value, np.ndarray | np.generic | float):
         array = np.asarray(value)
         finite = np.isfinite(array)

@@ -9,7 +9,7 @@ from operator import add
 import numpy as np
 
 from linreg.errors import InputError
-from linreg.moments.second_pass import map_block_spans, require_second_pass
+from linreg.moments.second_pass import map_block_spans, reduce_parts, require_second_pass
 from linreg.results.diagnostics import Diagnostics, Influence
 from linreg.sources.block import Array, Block, Floats, Source
 from linreg.sources.positions import scrambled
@@ -102,9 +102,9 @@ def _densities(influence: Influence, target: int, limits: Floats, block: Block) 
 
 def sample_points(source: Source, influence: Influence, target: int) -> Points:
     require_second_pass(source, "plots")
-    points = source.numbered().reduce(partial(_thinned_points, influence, target), Points.merge)
+    points = reduce_parts(source.numbered(), partial(_thinned_points, influence, target), Points.merge)
     if not points.total:
         raise InputError("there are no complete rows to plot")
     if points.total <= SAMPLE_ROWS:
         return points
-    return replace(points, densities=source.reduce(partial(_densities, influence, target, points.limits()), add))
+    return replace(points, densities=reduce_parts(source, partial(_densities, influence, target, points.limits()), add))

@@ -17,6 +17,7 @@ import numpy as np
 
 from linreg.errors import ConvergenceError
 from linreg.kernels import core
+from linreg.kernels.threads import interruptible
 from linreg.moments.summarise import TOLERANCE
 from linreg.sources.arrays import EPSILON
 from linreg.sources.block import Array, Floats
@@ -66,7 +67,9 @@ class Dual:
         count = len(self.roots)
         probes = np.random.default_rng(0).normal(size=(PROBES, count)) / np.sqrt(PROBES * count)
         try:
-            solved = np.linalg.solve(self.products + self.scaled(l2) * np.eye(count), np.vstack([probes, targets]).T).T
+            solved = interruptible(
+                np.linalg.solve, self.products + self.scaled(l2) * np.eye(count), np.vstack([probes, targets]).T
+            ).T
         except np.linalg.LinAlgError:
             return None
         if not self.norm * math.hypot(*solved[:PROBES].flat) <= DIRECT_CONDITION:
@@ -88,15 +91,15 @@ class Dual:
 
     @cached_property
     def _by_eigenvalues(self) -> tuple[Floats, Floats]:
-        values, vectors = np.linalg.eigh(self.products)
+        values, vectors = interruptible(np.linalg.eigh, self.products)
         return np.sqrt(np.maximum(values, 0)), vectors
 
     @cached_property
     def _by_qr(self) -> tuple[Floats, Floats]:
         factor: Any = np.vstack([self.filler, np.zeros_like(self.products)])
         for chunk in self._chunks():
-            factor = np.linalg.qr(np.vstack([factor, chunk.T]), mode="r")
-        vectors, singular, _ = np.linalg.svd(factor.T)
+            factor = interruptible(np.linalg.qr, np.vstack([factor, chunk.T]), mode="r")
+        vectors, singular, _ = interruptible(np.linalg.svd, factor.T)
         return singular[::-1], vectors[:, ::-1].copy()
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from linreg.errors import InputError
 from linreg.kernels import core
+from linreg.kernels.threads import for_each
 from linreg.moments.products import CrossProducts
 from linreg.moments.second_pass import reduce_spans
 from linreg.moments.summarise import (
@@ -45,18 +46,18 @@ SMALLEST_PENALISED_EXPONENT = -300
 def fit_least_squares(source: Source, intercept: bool, ridge: Penalty | None, threads: int | None) -> Model:
     """Rows in memory try float64 first, since they can be read again if that proves too coarse."""
     if type(source) is not Block:
-        solution = _accurate_solution(summarise(source, threads), intercept, ridge)
+        solution = _accurate_solution(summarise(source, threads), intercept, ridge, threads)
         # Each block judged its precision by its own slopes, and those of several may cancel.
         if solution.coefficient_error <= TOLERANCE or not (source.rereadable and solution.products.noise.any()):
             return solution.model()
     elif worth_trying_float64(source):
-        solution = Solution(summarise_block(source, False, threads), intercept, ridge, False)
+        solution = Solution(summarise_block(source, False, threads), intercept, ridge, False, threads)
         if solution.coefficient_error <= TOLERANCE:
             if solution.residual_error <= TOLERANCE or ridge is not None:
                 return solution.model()
             if source.count * solution.products.width >= RESIDUAL_PASS_CELLS:
                 return _with_measured_residuals(solution.model(), source, threads)
-    return solve(summarise_precisely(source, threads), intercept, ridge)
+    return solve(summarise_precisely(source, threads), intercept, ridge, threads)
 
 
 def fit_small_arrays(X: Array, y: Array) -> Model | None:
@@ -79,17 +80,19 @@ def fit_small_arrays(X: Array, y: Array) -> Model | None:
     return solution.model() if accurate and solution.rank == width else None
 
 
-def solve(products: CrossProducts, intercept: bool, ridge: Penalty | None = None) -> Model:
+def solve(products: CrossProducts, intercept: bool, ridge: Penalty | None, threads: int | None) -> Model:
     """The model of moments that are already accurate enough."""
-    return _accurate_solution(products, intercept, ridge).model()
+    return _accurate_solution(products, intercept, ridge, threads).model()
 
 
-def _accurate_solution(products: CrossProducts, intercept: bool, ridge: Penalty | None) -> "Solution":
+def _accurate_solution(
+    products: CrossProducts, intercept: bool, ridge: Penalty | None, threads: int | None
+) -> "Solution":
     if products.width > PRECISE_SOLVE_WIDTH:
-        solution = Solution(products, intercept, ridge, False)
+        solution = Solution(products, intercept, ridge, False, threads)
         if max(solution.coefficient_error, solution.residual_error) <= TOLERANCE:
             return solution
-    return Solution(products, intercept, ridge, True)
+    return Solution(products, intercept, ridge, True, threads)
 
 
 class Solution:
@@ -106,14 +109,17 @@ class Solution:
         "terms",
     )
 
-    def __init__(self, products: CrossProducts, intercept: bool, ridge: Penalty | None, precise: bool) -> None:
+    def __init__(
+        self, products: CrossProducts, intercept: bool, ridge: Penalty | None, precise: bool, threads: int | None = 1
+    ) -> None:
         self.terms = terms = products.terms(intercept)
         products, diagonal = products.arranged(terms) if terms.levels else products, None
         if ridge is not None:
             products, diagonal = _ridge_diagonal(products, len(terms.names), intercept, ridge)
         self.products, self.ridge, self.diagonal = products, ridge, diagonal
+        share = None if products.width <= PRECISE_SOLVE_WIDTH else partial(for_each, threads=threads)
         self.table, self.rank, self.coefficient_error, self.residual_error = core.eliminate(
-            products.sums, products.noise, products.width, terms.epsilon, intercept, diagonal, precise
+            products.sums, products.noise, products.width, terms.epsilon, intercept, diagonal, precise, share
         )
 
     def model(self) -> Model:

@@ -7,6 +7,7 @@ elastic net may keep far more columns than there are rows; it then moves to Newt
 import numpy as np
 
 from linreg.kernels import core
+from linreg.kernels.threads import interruptible
 from linreg.solvers.refine import slack
 from linreg.sources.block import Array, Floats
 
@@ -104,7 +105,7 @@ class Screening:
                 self._reserve(0)
                 return steps
             last, scaled = size, columns.T[active] / np.sqrt(ridge[active, None])
-            step = np.linalg.solve(scaled.T @ scaled + np.eye(len(miss)), miss)
+            step = interruptible(np.linalg.solve, scaled.T @ scaled + np.eye(len(miss)), miss)
             change, short, length, long, slope = step @ columns, 0.0, 1.0, 1.0, step @ miss
             # Bisect until the slope along the step is near 0, which it is at once if no column changes sides.
             for _ in range(BISECTIONS):

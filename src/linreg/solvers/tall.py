@@ -7,6 +7,7 @@ from operator import add
 import numpy as np
 
 from linreg.kernels import core
+from linreg.kernels.threads import interruptible
 from linreg.moments.products import CrossProducts
 from linreg.moments.second_pass import reduce_spans
 from linreg.moments.summarise import TOLERANCE
@@ -86,19 +87,19 @@ class Tall(Problem):
         """A basis B such that ZB is orthonormal and a ridge penalty is diagonal in it; the singular values; ỹᵀZB."""
         # A decomposition keeps its small values accurate if the largest columns come first.
         used = np.flatnonzero(self.varies)[np.argsort(-self.sizes[self.varies], kind="stable")]
-        values, vectors = np.linalg.eigh(self.gram[np.ix_(used, used)])
+        values, vectors = interruptible(np.linalg.eigh, self.gram[np.ix_(used, used)])
         if (values > GRAM_RESOLUTION * values.max(initial=0)).all():
             singular = np.sqrt(values)
             loadings = self.correlations[:, used] @ vectors / singular
         else:
-            left, singular, right = np.linalg.svd(self._root[0][:, used])
+            left, singular, right = interruptible(np.linalg.svd, self._root[0][:, used])
             vectors, loadings = right.T, self._root[1] @ left[:, : len(singular)]
         spanning, null = np.hsplit(vectors, [len(singular)])
         basis = np.zeros((self.width, len(singular)))
         basis[used] = spanning / singular
         if not self.standardize:
             sizes = self.sizes[used, None]
-            turn, singular, right = np.linalg.svd((sizes * spanning * singular).T, full_matrices=False)
+            turn, singular, right = interruptible(np.linalg.svd, (sizes * spanning * singular).T, full_matrices=False)
             # Among dependent columns, the penalty alone decides how the weight is shared.
             sharing = null.T @ (sizes * right.T) / np.where(singular > 0, singular, np.inf)
             basis[used], loadings = basis[used] @ turn + null @ sharing, loadings @ turn
@@ -127,13 +128,13 @@ class Tall(Problem):
             return self._solution(ridge).model()
         if type(self.source) is Block:
             return fit_least_squares(self.source, self.terms.intercept, None, self.threads)
-        return solve(self.products, self.terms.intercept)
+        return solve(self.products, self.terms.intercept, None, self.threads)
 
     def _solution(self, ridge: Penalty | None) -> Solution:
-        solution = Solution(self.products, self.terms.intercept, ridge, False)
+        solution = Solution(self.products, self.terms.intercept, ridge, False, self.threads)
         if solution.coefficient_error <= TOLERANCE:
             return solution
-        return Solution(self._precise, self.terms.intercept, ridge, True)
+        return Solution(self._precise, self.terms.intercept, ridge, True, self.threads)
 
     def shortest(self) -> tuple[Fits, Floats]:
         solution, p = self._solution(None), self.width
@@ -143,10 +144,12 @@ class Tall(Problem):
         if model.dropped:
             # What elimination leaves of a dependent column is a combination of columns that is constant.
             null = np.ldexp(triangle, powers[:p, None] - powers[:p])[pivots == 0]
-            orthonormal = np.linalg.qr(null.T)[0]
+            orthonormal = interruptible(np.linalg.qr, null.T)[0]
             excess = coef @ orthonormal @ orthonormal.T
             coef, intercept = coef - excess, intercept + excess @ self.centre[:p]
-        singular = np.linalg.svdvals(np.ldexp(_factor(solution.table, p), powers[:p])) * 2 ** (powers[-1] / 2)
+        singular = interruptible(np.linalg.svdvals, np.ldexp(_factor(solution.table, p), powers[:p])) * 2 ** (
+            powers[-1] / 2
+        )
         return Fits(coef[None], intercept[None]), singular
 
 
@@ -154,5 +157,7 @@ def _factor(table: Floats, features: int) -> Floats:
     """From an elimination, R such that RᵀR is the cross-products, with a row for each kept feature."""
     pivots = table[-2, :features]
     # In an upper triangle, LAPACK's general solver exchanges no rows.
-    factor: Floats = np.linalg.solve(table[:features, :features].T, np.eye(features)) * np.sqrt(pivots)[:, None]
+    factor: Floats = (
+        interruptible(np.linalg.solve, table[:features, :features].T, np.eye(features)) * np.sqrt(pivots)[:, None]
+    )
     return factor[pivots > 0]

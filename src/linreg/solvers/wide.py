@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from linreg.kernels.threads import for_each, spans
+from linreg.kernels.threads import for_each, interruptible, spans
 from linreg.moments.missing import Omitted
 from linreg.moments.products import CrossProducts
 from linreg.moments.summarise import summarise_block
@@ -22,8 +22,6 @@ from linreg.sources.terms import Terms, sort_levels
 
 # Columns are standardised this many cells at a time, which stay in the L2 cache between the steps.
 CACHED_CELLS = 1 << 16
-# Outside these bounds a sum of squares may have overflowed or lost its small terms.
-SMALLEST_SQUARE, LARGEST_SQUARE = 1e-200, 1e200
 # As in `kernels/eliminate.pxi`: what double-double sums leave of an exactly dependent column.
 PRECISE_FLOOR = 2.0**-47
 
@@ -132,8 +130,8 @@ class Wide(Problem):
 
     def _outside_span(self, kept: Array, waiting: Array, wanted: int) -> Array:
         """`waiting` without columns that plainly depend on the kept ones, checked until `wanted` remain."""
-        orthonormal, triangle = np.linalg.qr(self.columns[:, kept])
-        solver, rounding = np.linalg.solve(triangle, orthonormal.T), self.rounding + PRECISE_FLOOR
+        orthonormal, triangle = interruptible(np.linalg.qr, self.columns[:, kept])
+        solver, rounding = interruptible(np.linalg.solve, triangle, orthonormal.T), self.rounding + PRECISE_FLOOR
         found = waiting[:0]
         while len(waiting) and len(found) < wanted:
             chunk, waiting = waiting[:CHUNK_COLUMNS], waiting[CHUNK_COLUMNS:]
@@ -160,10 +158,7 @@ def _standardised(
             part -= means
             centre[span] = anchor + means
         part *= roots[:, None]
-        squares = np.einsum("ij,ij->j", part, part)
-        lengths, unsafe = np.sqrt(squares), (squares < SMALLEST_SQUARE) | (squares > LARGEST_SQUARE)
-        lengths[unsafe] = norms(part.T[unsafe])
-        spread[span] = lengths
+        spread[span] = lengths = norms(part.T)
         np.divide(part, np.where(lengths > 0, lengths, 1), out=out[:, span])
 
     for_each(run, spans(values.shape[1], max(CACHED_CELLS // len(values), 64)), thread_count)

@@ -6,6 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -22,6 +23,7 @@ from linreg.tables.table import refuse_forked_polars
 
 FRAME = "the table"
 UNNAMED_SERIES = "x0"
+FEW_ROWS = 4000
 REPEATED_NAMES = f"{FRAME} has several columns of the same name; rename or drop them"
 
 
@@ -37,20 +39,33 @@ def as_frame(data: Any) -> Frame | None:
 
 
 class Frame:
-    """The columns of a frame, as its own library's series, with text for names."""
+    """The columns of a frame, with text for names."""
 
     def __init__(self, frame: nw.DataFrame[Any] | nw.Series[Any]) -> None:
-        self.count, self.index, native = len(frame), nw.maybe_get_index(frame), frame.to_native()
-        if isinstance(frame, nw.Series):
-            name = str(frame.name or UNNAMED_SERIES)
-            self.dtypes, self.columns = {name: frame.dtype}, {name: native}
-            return
-        self.dtypes = {str(name): dtype for name, dtype in frame.schema.items()}
-        if len(self.dtypes) < frame.shape[1]:
+        self.count, self.index, self._frame = len(frame), nw.maybe_get_index(frame), frame
+        schema = {frame.name or UNNAMED_SERIES: frame.dtype} if isinstance(frame, nw.Series) else frame.schema
+        self.dtypes = {str(name): dtype for name, dtype in schema.items()}
+        if len(self.dtypes) < len(schema):
             raise InputError(REPEATED_NAMES)
+
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        """As its own library's series."""
+        frame = self._frame
+        if isinstance(frame, nw.Series):
+            return dict.fromkeys(self.dtypes, frame.to_native())
         # Wrapping each of pandas' columns would cost more than a small fit.
-        own = dict(native.items()).values() if frame.implementation.is_pandas() else None
-        self.columns = dict(zip(self.dtypes, own or (s.to_native() for s in frame.iter_columns()), strict=True))
+        own = dict(frame.to_native().items()).values() if frame.implementation.is_pandas() else None
+        return dict(zip(self.dtypes, own or (s.to_native() for s in frame.iter_columns()), strict=True))
+
+    @cached_property
+    def numbers(self) -> dict[str, Any]:
+        """The same, for reading as numbers. pandas copies a small frame in less time than it makes its series."""
+        small = isinstance(self._frame, nw.DataFrame) and self.count <= FEW_ROWS
+        plain = {type(dtype) for dtype in self.dtypes.values()} <= {nw.Float64, nw.Int64}
+        if small and plain and self._frame.implementation.is_pandas():
+            return dict(zip(self.dtypes, self._frame.to_native().to_numpy(np.float64, na_value=np.nan).T, strict=True))
+        return self.columns
 
     def choose(self, request: Request) -> Choice:
         kinds = find_kinds(self.dtypes)
@@ -62,7 +77,7 @@ class Frame:
     def has_column(self, name: str, values: Array) -> bool:
         if name not in self.dtypes or kind_of(self.dtypes[name]) is not Kind.NUMBER:
             return False
-        return np.array_equal(to_numbers(self.columns[name], name), values, equal_nan=True)
+        return np.array_equal(to_numbers(self.numbers[name], name), values, equal_nan=True)
 
     def clusters(self, name: str) -> Array:
         """A label for each row. Numbers stay numbers, which are quicker to group."""
@@ -71,8 +86,10 @@ class Frame:
         return to_labels(to_category(self.columns[name], coded=False))
 
     def to_block(self, choice: Choice, start: int = 0, locate: Callable[[int], str] = name_row) -> Block:
-        columns = {name: self.columns[own] for name, own in choice.find_in(self.columns, FRAME).items()}
-        return make_block(columns, columns, choice, self.count, start, locate)
+        own = choice.find_in(self.dtypes, FRAME)
+        numbers = {name: self.numbers[own[name]] for name in choice.numbers}
+        labels = {name: self.columns[own[name]] for name in choice.labels}
+        return make_block(numbers, labels, choice, self.count, start, locate)
 
 
 def make_block(
@@ -104,7 +121,7 @@ def make_block(
 
 def to_numbers(native: Any, name: str, locate: Callable[[int], str] = name_row) -> Array:
     """A view of the column if it has no nulls, or else a copy with NaN for them."""
-    values: Array = native.to_numpy()
+    values: Array = native if isinstance(native, np.ndarray) else native.to_numpy()
     if values.dtype.kind in "fiub":
         return values
     series = nw.from_native(native, series_only=True)
