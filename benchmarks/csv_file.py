@@ -14,7 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-ROWS, FEATURES, ROUNDS = 3_000_000, 15, 3
+ROWS, FEATURES, ROUNDS = 3_000_000, 15, 5
 
 WRITE = f"""
 import sys, numpy as np, polars as pl

@@ -7,6 +7,8 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 from linreg import Model, Table, fit, fit_cv, load
@@ -14,7 +16,7 @@ from linreg.cli.passes import Holdout, with_progress
 from linreg.cli.terminal import UsageError, check_outputs
 from linreg.moments.second_pass import require_second_pass
 from linreg.output import replacing
-from linreg.sources.block import Source
+from linreg.sources.block import Block, Source
 from linreg.sources.open import open_rows
 from linreg.tables.table import STANDARD_INPUT
 
@@ -32,6 +34,8 @@ def run_fit(options: Namespace) -> None:
     if options.threads and options.threads > 0:
         os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(options.threads)
     with _open_files(options) as source:
+        if not isinstance(source, Block):  # the p-values' library takes a tenth of a second, so load it meanwhile
+            Thread(target=import_module, args=("scipy.special",)).start()
         _fit_and_report(source, partial(method, **settings), options)
 
 
