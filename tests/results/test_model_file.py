@@ -130,9 +130,11 @@ def check_mutant(path, original, rng):
         return False
 
 
-def test_any_contents_give_a_working_model_or_a_linreg_error(saved, rng):
-    original = saved.read_text()
-    assert {check_mutant(saved, original, rng) for _ in range(1500)} == {True, False}
+@pytest.mark.parametrize("kind", ["leverage 1", "path", "trained"])
+def test_any_contents_give_a_working_model_or_a_linreg_error(kind, rows, tmp_path, rng):
+    FITS[kind](*rows).save(path := tmp_path / "model.json")
+    original = path.read_text()
+    assert {check_mutant(path, original, rng) for _ in range(1500)} == {True, False}
 
 
 SAVE = """

@@ -163,6 +163,7 @@ def _assemble(contents: _Contents) -> Fitted:
     if (
         not (k and contents.rows)
         or terms.names != contents.names
+        or len(schema.categorical) != len(terms.levels)
         or len(schema.epsilon) + len(terms.levels) != len(schema.features)
     ):
         raise ValueError("its terms do not match its columns")
@@ -176,6 +177,11 @@ def _assemble(contents: _Contents) -> Fitted:
             raise ValueError("its whitener is singular")
     elif contents.penalty is None and contents.history is None:
         raise ValueError("it does not say how it was fitted")
+    if contents.history is not None:
+        steps = (contents.history.iterations.size,)
+        _expect(contents.history, iterations=steps, loss=steps)
+        if not np.isfinite(contents.history.iterations).all():
+            raise ValueError("its steps are not numbered")
     if contents.path is not None:
         count, targets = contents.path.penalties.size, (k,) if k > 1 else ()
         _expect(contents.path, penalties=(count,), cv_mse=(count,), cv_stderr=(count,), spread=(p,))

@@ -83,7 +83,7 @@ def _panels(model: Fitted, points: Points | None, target: int, name: str) -> lis
         if not np.isnan(points.figures.studentized).all():
             panels.append(partial(_leverage, points))
     if model.history is not None:
-        panels.append(partial(_loss, model.history, target))
+        panels.append(partial(_loss, model.history))
     if model.path is not None:
         panels += [partial(_coefficient_path, model.path, model.names, target), partial(_cv_curve, model.path)]
     return panels
@@ -173,8 +173,8 @@ def _log_axis(axes: Axes, which: str) -> None:
     axis.set_minor_formatter(LogFormatter(labelOnlyBase=False, minor_thresholds=(1, 0.4)))
 
 
-def _loss(history: History, target: int, axes: Axes) -> None:
-    loss = history.loss if history.loss.ndim == 1 else history.loss[:, target]
+def _loss(history: History, axes: Axes) -> None:
+    loss = history.loss
     axes.plot(history.iterations, loss, color=INK)
     if len(loss) and loss.max() > 5 * loss.min() > 0:
         _log_axis(axes, "y")
