@@ -44,6 +44,7 @@ CALLS = {
     "fit(ones, ones[:, 0])": "limit of 10,000",
     "fit_cv(ones, ones[:, 0])": "over the limit",
     "fit_cv(ones[:, :5000], ones[:, 0], folds=50)": "use fewer folds",
+    "fit_cv(np.eye(20, 100_000), rows[:20], penalties=10_000)": "use fewer penalties",
     "Moments(ones, ones[:, 0])": "limit of 10,000",
     "fit(pl.DataFrame({'g': rows % 20_000, 'y': rows}), 'y', categorical='g')": "over 5,000 levels",
     "fit(pl.DataFrame({'g': rows[:9000], 'y': rows[:9000]}), 'y', categorical='g')": "over 5,000 levels",

@@ -4,7 +4,16 @@ from linreg.api.fit import fit
 from linreg.api.fit_cv import fit_cv
 from linreg.api.moments import Moments
 from linreg.api.train import train
-from linreg.errors import ConvergenceError, FileError, InputError, InputTypeError, LinregError, LinregWarning
+from linreg.errors import (
+    ConvergenceError,
+    FileError,
+    InputError,
+    InputTypeError,
+    LinregError,
+    LinregWarning,
+    MissingExtraError,
+    OutOfRangeError,
+)
 from linreg.matrix import Matrix, Scaler, gradient
 from linreg.results.model import Model, load
 from linreg.tables.table import Table
@@ -19,8 +28,10 @@ __all__ = [
     "LinregError",
     "LinregWarning",
     "Matrix",
+    "MissingExtraError",
     "Model",
     "Moments",
+    "OutOfRangeError",
     "Scaler",
     "Table",
     "fit",

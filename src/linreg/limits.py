@@ -9,6 +9,8 @@ MAX_MODEL_FILE_BYTES = 2_000_000_000
 MAX_FOLD_CELLS = 250_000_000
 MAX_FOLDS = 10_000
 MAX_PENALTIES = 10_000
+# A path has a coefficient for each penalty, term and target, and a few copies are alive at once.
+MAX_PATH_CELLS = 100_000_000
 # A file with fewer rows than columns is read into memory, up to this many cells: 1 GB, and as much for a copy.
 MAX_GATHERED_CELLS = 125_000_000
 # A line of 100,000 numbers in full precision takes 2.5 MB.

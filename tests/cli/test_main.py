@@ -11,7 +11,7 @@ import pytest
 from saved import COLUMNS, as_text, save
 
 import linreg
-from linreg.cli import passes
+from linreg.cli import holdout, progress
 from linreg.cli.main import main
 from linreg.tables import pieces
 
@@ -78,7 +78,7 @@ def test_holdout_scores_rows_that_the_fit_never_saw(run, tmp_path, monkeypatch, 
     monkeypatch.setattr(pieces, "PIECE_BYTES", piece_bytes)
     x, y = noisy_line(tmp_path, rng)
     found = json.loads(run("fit line.csv --holdout 0.3 --json"))
-    held = passes.Holdout(0.3, 0)._is_held(linreg.sources.open.open_rows(x, y))
+    held = holdout.Holdout(0.3, 0)._is_held(linreg.sources.open.open_rows(x, y))
     line = np.polyfit(x[~held], y[~held], 1)
     assert (found["rows"], found["holdout"]["rows"], found["omitted"]["weightless"]) == (140, 60, 0)
     assert found["terms"][1]["coef"] == pytest.approx(line[0])
@@ -152,8 +152,8 @@ def test_names_cannot_control_the_terminal(run, tmp_path):
 
 def test_progress_shows_on_a_terminal(monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr(passes, "PATIENCE_SECONDS", 0)
-    assert list(passes.counting([3, 4], int)) == [3, 4]
+    monkeypatch.setattr(progress, "PATIENCE_SECONDS", 0)
+    assert list(progress.counting([3, 4], int)) == [3, 4]
     assert " rows" in capsys.readouterr().err
 
 
@@ -188,6 +188,7 @@ def test_ctrl_c_stops_a_waiting_read():
     ("text", "expected"),
     [
         ('x\n1\n""\n3\n', [2, np.nan, 6]),
+        ('x\n1\n\n3\n""\n\n', [2, np.nan, 6, np.nan]),
         ("x,z\n1,1\n,\n\n3,1\n,\n,\n", [2, np.nan, 6]),
         ("x\n10\n20\n30\n40\n100\n", [20, 40, 60, 80, 200]),
     ],

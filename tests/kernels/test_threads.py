@@ -100,3 +100,31 @@ def test_reading_ahead_keeps_the_order_and_the_errors():
     assert [next(items) for _ in range(3)] == [0.25, 0.5, 1]
     with pytest.raises(ZeroDivisionError):
         next(items)
+
+
+CAUGHT = """
+import os, signal, time
+import numpy as np
+from linreg.kernels import threads
+
+def slow(_):
+    time.sleep(0.3)
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(1)
+    print("finished", flush=True)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for _ in range(2):
+    try:
+        threads.interruptible(slow, np.empty(threads.LONG_CALL_CELLS))
+    except KeyboardInterrupt:
+        print("caught", flush=True)
+    if not _ and os.fork() == 0:
+        os._exit(0)
+"""
+
+
+@posix_only
+def test_an_interrupted_library_call_ends_before_a_fork_or_an_exit():
+    result = subprocess.run([sys.executable, "-c", CAUGHT], capture_output=True, text=True, timeout=60)
+    assert result.stdout.split() == ["caught", "finished"] * 2

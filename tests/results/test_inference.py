@@ -146,9 +146,9 @@ def test_a_penalised_model_says_why_it_has_no_p_values():
 @pytest.mark.parametrize("groups", [2, 4])
 def test_clustered_errors_that_cancel_by_construction_are_undefined(rng, groups):
     labels = np.arange(40) % groups
-    model = fit(np.eye(groups)[labels, 1:], rng.normal(size=40), cov="CR1", clusters=labels)
+    model = fit(np.eye(groups)[labels, 1:], rng.normal(size=40), clusters=labels)
     assert np.isnan([*model.inference().p, model.inference().f]).all()
-    assert "rest on a single cluster" in model.notes[0]
+    assert "as within a single cluster" in model.notes[0]
 
 
 def test_a_fit_that_is_exact_to_rounding_says_so(rng):

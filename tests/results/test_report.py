@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from linreg import LinregWarning, fit
-from linreg.output import display_width
+from linreg.printing import display_width
 from linreg.sources.terms import Terms
 
 x = np.arange(1.0, 9.0)

@@ -216,3 +216,11 @@ def test_slopes_that_cancel_between_partitions_keep_ten_digits(rng):
     X = np.append(x, x)[:, None]
     y = np.append(x + noise, -x - noise) + 1e-8 * X[:, 0]
     assert relative_error(fit(da.from_array(X, 2000), y), exact_fit(X, y)) < 1e-10
+
+
+def test_a_series_in_another_order_is_refused(table):
+    shuffled = table.dropna().sample(frac=1, random_state=0)
+    frame = dd.from_pandas(shuffled, 3)
+    for target in shuffled["price"], frame.sort_values("price")["price"].repartition(npartitions=2):
+        with pytest.raises(InputError, match="different indexes"):
+            fit(frame[["size"]], target)

@@ -121,7 +121,8 @@ def test_a_numeric_identifier_must_be_asked_for(tmp_path):
         CLEAN + "992,135,Total,9962.5\n,,Source: city,\n",
         CLEAN + "992,135,,9962.5\n8,8,,8\n",
         CLEAN + "124,16.875,Mean,1245.31\n48.6,13,SD,541\n",
-        CLEAN + "1,2,Subtotal,3\n" + as_text(ROWS * 2),
+        CLEAN + "992,135,Subtotal,9962.5\n" + as_text(ROWS * 2),
+        CLEAN + "992,135,Total,9962.5\n" + as_text(ROWS) + "992,135,Total,9962.5\n1984,270,Total,19925\n",
         CLEAN.replace("price\n", "price\n992,135,All towns,9962.5\n"),
     ],
 )
@@ -134,6 +135,24 @@ def test_rows_that_only_resemble_totals_are_data(tmp_path):
     assert read(tmp_path, "a,b\n1,1\n2,2\n3,3\n")["a"] == [1, 2, 3]
     assert read(tmp_path, CLEAN.replace("Dorchester", "Total"))["price"] == COLUMNS["price"]
     assert len(read(tmp_path, CLEAN + "70,9,Average,650\n")["price"]) == 9
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t,a,y\nwinter,0,31\nall-season,1,40\nsummer,0,35\nwinter,1,28\nall-season,0,44\nsummer,0,37\n",
+        "t,a,y\nShell,1,2\nBP,2,5\nTotal,4,4\nEni,3,7\nExxon,9,8\nChevron,4,1\n",
+        "a,y\n1,0\n2,1\n1,3\n1,3\n5,0\n1,1\n1,2\n1,1\n1,1\n1,2\n0,1\n1,0\n",
+        CLEAN.replace("Dorchester", "Subtotal"),
+    ],
+)
+def test_a_word_or_one_chance_sum_is_no_total(tmp_path, text):
+    assert len(read(tmp_path, text, features=["area" if "area" in text else "a"]).popitem()[1]) == text.count("\n") - 1
+
+
+def test_a_late_point_among_semicolons_is_ambiguous(tmp_path):
+    with pytest.raises(InputError, match=r"line 3002 .*'1\.200' could be 1200"):
+        read(tmp_path, column(["850"] * 3000 + ["1.200"]))
 
 
 def test_read_numbers(tmp_path):

@@ -74,10 +74,10 @@ def fit(
 
 
 def _robust_kind(cov: str, clusters: Any, penalty: Penalty | None) -> str:
-    if cov not in COVARIANCES and not (cov == "CR1" and clusters is not None):
-        raise InputError(f"cov must be one of {', '.join(COVARIANCES)}, or CR1 with clusters; got {cov!r}")
+    if cov not in COVARIANCES:
+        raise InputError(f"cov must be one of {', '.join(COVARIANCES)} (clusters alone gives CR1); got {cov!r}")
     if penalty is not None:
         raise InputError("a penalised fit has no standard errors, so it takes neither cov nor clusters")
-    if clusters is not None and cov not in ("classical", "CR1"):
+    if clusters is not None and cov != "classical":
         raise InputError(f"clusters give CR1 errors, which cannot be combined with cov={cov!r}")
     return cov if clusters is None else "CR1"

@@ -1,31 +1,22 @@
 """`train`: gradient descent."""
 
 import math
-import warnings
 from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from linreg.api.checks import as_penalty, warn_of_dropped
-from linreg.errors import InputError, InputTypeError, LinregWarning
+from linreg.errors import InputError, InputTypeError
 from linreg.kernels.threads import blas_threads, check_threads
-from linreg.limits import MAX_MOMENT_COLUMNS
-from linreg.moments.summarise import summarise, summarise_block
 from linreg.results.model import Model
 from linreg.solvers.descent import Plan, Progress, descend
-from linreg.solvers.routes import is_wide
+from linreg.solvers.routes import choose_steps, descend_to_convergence
 from linreg.sources.arrays import as_numbers
-from linreg.sources.block import Block, Source
 from linreg.sources.open import open_rows
 
-if TYPE_CHECKING:
-    from linreg.solvers.steps import Steps
-
 STEPS = ("auto", "rows", "moments")
-# Passes over the rows that checking them and the rate takes, before the first step.
-CHECKING_PASSES = 16
 
 
 def train(
@@ -72,8 +63,8 @@ def train(
     source = open_rows(X, y, weights, frequencies, None, missing, features, categorical)
     with blas_threads(threads):
         if learning_rate is None or iterations is None:
-            return warn_of_dropped(_converge(source, bool(intercept), plan, threads))
-        method = _choose_steps(source, bool(intercept), plan.l2, steps, int(iterations), threads)
+            return warn_of_dropped(descend_to_convergence(source, bool(intercept), plan, threads))
+        method = choose_steps(source, bool(intercept), plan.l2, steps, int(iterations), threads)
         return descend(method, float(learning_rate), int(iterations), plan)
 
 
@@ -89,38 +80,3 @@ def _check_options(rate: Any, iterations: Any, steps: str, report_every: Any, on
         raise InputError(f"steps must be one of {', '.join(STEPS)}; got {steps!r}")
     if (report_every is not None or on_report is not None) and not callable(on_report):
         raise InputTypeError(f"on_report must be a function to call with each report; got {on_report!r}")
-
-
-def _choose_steps(
-    source: Source, intercept: bool, l2: float, steps: str, iterations: int, threads: int | None
-) -> "Steps":
-    from linreg.solvers.steps import MomentSteps, RowSteps
-
-    if type(source) is not Block:
-        if steps == "rows":
-            raise InputError('steps="rows" needs the rows in memory; for a file or a stream, leave steps out')
-        return MomentSteps(summarise(source, threads), intercept, l2)
-    by_rows = steps == "rows" or (steps == "auto" and _rows_are_cheaper(source, iterations))
-    if by_rows and source.schema.features and source.targets:  # the moments refuse a block without them
-        return RowSteps(source, intercept, l2, threads)
-    return MomentSteps(summarise_block(source, False, threads), intercept, l2)
-
-
-def _rows_are_cheaper(block: Block, iterations: int) -> bool:
-    """Counts values read. The pass for the moments does about 16 multiply-adds in the time of one read."""
-    rows, width, targets = block.count, len(block.schema.epsilon), len(block.schema.targets)
-    passes = CHECKING_PASSES + iterations * targets
-    too_large = is_wide(block) or width + targets > MAX_MOMENT_COLUMNS
-    return too_large or (not block.categories and passes * rows < (rows / 32 + passes) * width)
-
-
-def _converge(source: Source, intercept: bool, plan: Plan, threads: int | None) -> Model:
-    from linreg.solvers.conjugate import FromMoments, FromRows, converge
-
-    if not is_wide(source):
-        return converge(FromMoments(summarise(source, threads), intercept, plan.penalty), plan)
-    model = converge(FromRows(source, intercept, plan.l2), plan)
-    if not plan.l2 and source.count < len(model.names):
-        message = "With more columns than rows, many coefficients fit equally well; pass l2 to choose one set."
-        warnings.warn(message, LinregWarning, stacklevel=3)
-    return model

@@ -12,7 +12,8 @@ from threading import Thread
 from typing import Any
 
 from linreg import Model, Table, fit, fit_cv, load
-from linreg.cli.passes import Holdout, with_progress
+from linreg.cli.holdout import Holdout
+from linreg.cli.progress import with_progress
 from linreg.cli.terminal import UsageError, check_outputs
 from linreg.moments.second_pass import require_second_pass
 from linreg.output import replacing

@@ -5,6 +5,7 @@ import csv
 import sys
 from collections.abc import Sequence
 
+from linreg import __version__
 from linreg.api.fit import COVARIANCES
 from linreg.cli.commands import run_fit, run_predict, run_show
 from linreg.cli.terminal import Parser, UsageError, run_command
@@ -24,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> Parser:
     parser = Parser(prog="linreg", description="Exact linear regression on tables of any length.")
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers()
 
     fit = commands.add_parser("fit", help="fit a table and print the result")

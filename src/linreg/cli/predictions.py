@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from linreg import InputError, Model
-from linreg.cli.passes import counting
-from linreg.output import plain_text
+from linreg.cli.progress import counting
+from linreg.printing import plain_text
 from linreg.sources.block import Block
 from linreg.sources.streams import Kept
 

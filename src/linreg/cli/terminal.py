@@ -13,7 +13,8 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from linreg.errors import FileError, LinregError, LinregWarning
-from linreg.output import plain_text
+from linreg.kernels.threads import library_calls
+from linreg.printing import plain_text
 from linreg.tables.table import STANDARD_INPUT
 
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
@@ -66,7 +67,10 @@ def run_command(name: str, command: Callable[[], None]) -> int:
         _discard_output()
         return PIPE_CLOSED
     except KeyboardInterrupt:
-        return fail("interrupted", INTERRUPTED)
+        status = fail("interrupted", INTERRUPTED)
+        if library_calls():  # an orderly exit would wait for them
+            os._exit(status)
+        return status
     except LinregError as error:
         return fail(error, 2 if isinstance(error, UsageError) else 1)
     except MemoryError:

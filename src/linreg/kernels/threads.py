@@ -3,7 +3,9 @@
 There is no OpenMP here: libgomp hangs after `fork`, and macOS wheels clash over its runtime.
 """
 
+import atexit
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -23,6 +25,7 @@ SPAN_CELLS = 1 << 20
 LONG_CALL_CELLS = 600_000
 # On Windows, a wait without a timeout ignores Ctrl-C.
 WAIT_SECONDS = 0.1
+LIBRARY_CALL = "linreg-library-call"
 
 
 def spans(rows: int, most: int) -> list[slice]:
@@ -118,10 +121,28 @@ def interruptible(function: Callable[..., Result], *arrays: Any, **options: Any)
         except Exception as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(run,), name="linreg", daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(run,), name=LIBRARY_CALL, daemon=True).start()
     while not outcome.done():
         wait([outcome], WAIT_SECONDS)
     return outcome.result()
+
+
+def library_calls() -> list[threading.Thread]:
+    """Those of `interruptible` that are still running, perhaps after their caller was interrupted."""
+    return [thread for thread in threading.enumerate() if thread.name == LIBRARY_CALL]
+
+
+def _finish_library_calls() -> None:
+    """OpenBLAS hangs if the process forks or exits in the middle of a call."""
+    for thread in library_calls():
+        thread.join()
+
+
+@atexit.register
+def _finish_at_exit() -> None:
+    # A script that Ctrl-C ends is killed by that signal, before OpenBLAS can hang.
+    if hasattr(sys, "ps1") or not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        _finish_library_calls()
 
 
 def read_ahead(items: Iterator[Result]) -> Iterator[Result]:
@@ -218,4 +239,4 @@ class _Pool:
 
 _pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.reset)
+    os.register_at_fork(before=_finish_library_calls, after_in_child=_pool.reset)

@@ -27,6 +27,8 @@ _REFLECTED = {
     np.divide: "__rtruediv__",
     np.power: "__rpow__",
     np.matmul: "__rmatmul__",
+    np.equal: "__eq__",
+    np.not_equal: "__ne__",
 }
 
 
@@ -91,7 +93,7 @@ class Matrix:
         return len(self._data)
 
     def __iter__(self) -> Iterator[Matrix]:
-        return map(self.get_row, range(len(self)))
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Selection | tuple[Selection, Selection]) -> Any:
         """A float for `[row, column]`. Anything else is a copy that keeps both dimensions."""

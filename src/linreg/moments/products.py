@@ -35,7 +35,7 @@ def checked_width(schema: Schema, levels: Sequence[Sequence[str]]) -> int:
     if width > MAX_MOMENT_COLUMNS:
         raise InputError(
             f"{width:,} terms and targets are over the limit of {MAX_MOMENT_COLUMNS:,}; "
-            "only a local fit with fewer rows than that, which fit in memory, may have more"
+            "more terms are possible only in a local fit of no more rows than that"
         )
     return width
 

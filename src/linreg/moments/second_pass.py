@@ -87,5 +87,5 @@ def map_block_spans(function: Callable[[Block], Floats], block: Block) -> Floats
 
 def _spans(block: Block) -> list[slice]:
     """Short spans, as their results are read again from the cache."""
-    width = len(block.schema.epsilon) + len(block.schema.targets) + sum(len(c.levels) for c in block.categories)
+    width = block.moment_width()
     return threads.spans(block.count, max(threads.SPAN_CELLS // 4 // (width + 2), 1024, 4 * width))

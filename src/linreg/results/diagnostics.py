@@ -89,7 +89,7 @@ class IntervalErrors:
     def __call__(self, block: Block) -> Floats:
         rows, geometry = self.view.of(block), self.view.geometry
         ones = np.ones((block.count, geometry.rank - rows.coordinates.shape[1]))
-        errors = geometry.stderr(np.hstack([ones, rows.coordinates]))
+        errors = geometry.stderr(np.hstack([ones, rows.coordinates]), 0.0 if self.observation else np.nan)
         if self.observation:
             for row in np.flatnonzero(np.less(rows.share, 0))[:1]:
                 raise InputError(f"{block.locate(block.start + int(row))}: the weight is negative")

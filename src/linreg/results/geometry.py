@@ -13,7 +13,7 @@ from linreg.sources.terms import Terms
 # An estimate is undefined when more than this share of it rests on rows of leverage 1. Rounding leaves 1e-16.
 BLIND_SHARE = 1e-12
 # A robust variance under this share of the others is 0 but for rounding, as with fewer clusters than terms.
-VANISHING_SHARE = 1e-12
+VANISHING_SHARE = 1e-14
 # What double-double sums leave of an exact fit's residuals, relative to the spread of the target.
 EXACT_RESIDUAL = 1e-14
 # Outside these bounds a sum of squares may have overflowed or lost its small terms.
@@ -78,14 +78,17 @@ class Geometry:
             return self.whitener.T
         return np.vstack([self.origin, np.pad(self.whitener.T, ((0, 0), (1, 0)))])
 
-    def stderr(self, contrasts: Floats) -> Floats:
-        """The standard errors of the estimates with these coordinates: a row for each target."""
+    def stderr(self, contrasts: Floats, vanishing: float = np.nan) -> Floats:
+        """The standard errors of the estimates with these coordinates: a row for each target.
+
+        `vanishing` stands for a robust variance of 0, which says nothing of how uncertain the estimate is.
+        """
         lengths = norms(contrasts)
         if self.sandwich is None:
             return np.outer(self.residual / np.sqrt(self.df or np.nan), lengths)
         units = contrasts / np.where(lengths > 0, lengths, 1)[:, None]
         variance = ((units @ self.sandwich) * units).sum(axis=2)
-        variance[variance < self._least_variances()[:, None]] = np.nan
+        variance[variance < self._least_variances()[:, None]] = vanishing
         variance[:, lengths == 0] = 0
         if self.blind is not None:
             variance[:, ((units @ self.blind) * units).sum(axis=1) > BLIND_SHARE] = np.nan

@@ -123,5 +123,9 @@ def covariance(model: Fitted) -> Floats:
     inner = np.eye(geometry.rank) / (geometry.df or np.nan) if geometry.sandwich is None else geometry.sandwich
     scaled = geometry.residual[:, None, None] * contrasts
     defined = model.parameter_errors() * 0
-    matrices: Floats = scaled @ inner @ scaled.transpose(0, 2, 1) + defined[:, None] + defined[:, :, None]
+    matrices: Floats = (
+        interruptible(lambda rows: rows @ inner @ rows.transpose(0, 2, 1), scaled)
+        + defined[:, None]
+        + defined[:, :, None]
+    )
     return matrices

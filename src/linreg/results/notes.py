@@ -72,8 +72,8 @@ def _undefined(model: Fitted, geometry: Geometry) -> Iterator[str]:
     elif undefined:
         unit = "cluster" if geometry.clusters else "row"
         yield (
-            f"{geometry.cov} errors are undefined for terms that rest on a single {unit}, as the residuals that "
-            f"would measure them cancel by construction: {listed(undefined)}."
+            f"{geometry.cov} errors are undefined for terms whose residuals are all 0 or cancel, "
+            f"as within a single {unit}: {listed(undefined)}."
         )
     elif geometry.sandwich is not None and len(geometry.whitener) and geometry.singular_slopes().any():
         cause = "there are too few clusters" if geometry.clusters else "some residuals are 0 by construction"

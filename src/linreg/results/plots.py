@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linreg.errors import InputError, import_extra
-from linreg.output import plain_text, replacing
+from linreg.output import replacing
+from linreg.printing import plain_text
 from linreg.results.fitted import Fitted
 from linreg.results.plot_points import EXTREME_ROWS, Points
 from linreg.results.records import History, PenaltyPath

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linreg.output import display_width, plain_text
+from linreg.printing import display_width, plain_text
 from linreg.results.fitted import Fitted
 from linreg.results.inference import infer
 from linreg.results.notes import counted, notes

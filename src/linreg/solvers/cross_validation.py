@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linreg.errors import InputError
+from linreg.limits import MAX_PATH_CELLS
 from linreg.results.model import Model
 from linreg.results.records import Penalty, PenaltyPath, still_falling
 from linreg.solvers.folds import Folds, Pair, run_folds, split
@@ -68,6 +69,12 @@ def as_l1_l2(penalties: Floats, l1_ratio: float) -> tuple[Floats, Floats]:
 
 def _grids(whole: Problem, search: Search) -> list[Floats]:
     """The penalties to try, and longer ranges for when one strong term has pushed the others below that one."""
+    count = search.penalties if isinstance(search.penalties, int) else len(search.penalties)
+    if count * whole.correlations.size > MAX_PATH_CELLS:
+        raise InputError(
+            f"{count:,} penalties of {whole.correlations.size:,} coefficients are over the limit of "
+            f"{MAX_PATH_CELLS:,} for a path; use fewer penalties"
+        )
     if not isinstance(search.penalties, int):
         return [search.penalties]
     top, bottom = _default_range(whole, search.l1_ratio)

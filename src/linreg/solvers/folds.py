@@ -163,7 +163,7 @@ def _check_filled(filled: int, rows: int, folds: Folds) -> None:
 def _by_fold(
     folds: Folds, summarise: Callable[..., CrossProducts], thread_count: int | None, block: Block
 ) -> list[CrossProducts]:
-    width = len(block.schema.epsilon) + len(block.schema.targets) + sum(len(c.levels) for c in block.categories)
+    width = block.moment_width()
     if folds.count > 1 + MAX_FOLD_CELLS // (width + 32) ** 2:
         raise InputError(
             f"the moments of {folds.count:,} folds of {width:,} columns are over the limit of {MAX_FOLD_CELLS:,} "

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import partial
 from typing import TYPE_CHECKING, TypeGuard
 
+from linreg.errors import InputError, LinregWarning
 from linreg.kernels.threads import blas_threads
 from linreg.limits import MAX_MOMENT_COLUMNS
 from linreg.moments.missing import usable_rows
@@ -15,12 +17,16 @@ from linreg.solvers.least_squares import fit_least_squares
 from linreg.sources.block import Block, Source
 
 if TYPE_CHECKING:
+    from linreg.solvers.descent import Plan
     from linreg.solvers.problem import Problem
+    from linreg.solvers.steps import Steps
 
 # Up to this many columns, moments in double-double are quicker than the rows however few those are.
 NARROW = 128
 # From this many columns, moments take long enough to repay reading the start of a stream twice.
 GATHERED_WIDTH = 1000
+# Passes over the rows that checking them and the rate takes, before the first step.
+CHECKING_PASSES = 16
 
 
 def is_wide(source: Source) -> TypeGuard[Block]:
@@ -68,3 +74,36 @@ def problem_of(source: Source, intercept: bool, standardize: bool, threads: int 
     else:
         products, sharpen = summarise(source, threads), None
     return Tall(products, products.terms(intercept), standardize, sharpen, source, threads)
+
+
+def choose_steps(source: Source, intercept: bool, l2: float, steps: str, iterations: int, threads: int | None) -> Steps:
+    from linreg.solvers.steps import MomentSteps, RowSteps
+
+    if type(source) is not Block:
+        if steps == "rows":
+            raise InputError('steps="rows" needs the rows in memory; for a file or a stream, leave steps out')
+        return MomentSteps(summarise(source, threads), intercept, l2)
+    by_rows = steps == "rows" or (steps == "auto" and _rows_are_cheaper(source, iterations))
+    if by_rows and source.schema.features and source.targets:  # the moments refuse a block without them
+        return RowSteps(source, intercept, l2, threads)
+    return MomentSteps(summarise_block(source, False, threads), intercept, l2)
+
+
+def _rows_are_cheaper(block: Block, iterations: int) -> bool:
+    """Counts values read. The pass for the moments does about 16 multiply-adds in the time of one read."""
+    rows, width, targets = block.count, len(block.schema.epsilon), len(block.schema.targets)
+    passes = CHECKING_PASSES + iterations * targets
+    too_large = is_wide(block) or width + targets > MAX_MOMENT_COLUMNS
+    return too_large or (not block.categories and passes * rows < (rows / 32 + passes) * width)
+
+
+def descend_to_convergence(source: Source, intercept: bool, plan: Plan, threads: int | None) -> Model:
+    from linreg.solvers.conjugate import FromMoments, FromRows, converge
+
+    if not is_wide(source):
+        return converge(FromMoments(summarise(source, threads), intercept, plan.penalty), plan)
+    model = converge(FromRows(source, intercept, plan.l2), plan)
+    if not plan.l2 and source.count < len(model.names):
+        message = "With more columns than rows, many coefficients fit equally well; pass l2 to choose one set."
+        warnings.warn(message, LinregWarning, stacklevel=3)
+    return model

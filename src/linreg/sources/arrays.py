@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linreg.errors import InputError, InputTypeError
+from linreg.polars_effects import refuse_forked_polars
 from linreg.sources.block import Array, Block, Schema
 
 EPSILON = sys.float_info.epsilon
@@ -32,6 +33,8 @@ def as_numbers(value: Any, what: str) -> Array:
 def _as_array(value: Any, what: str) -> Array:
     if isinstance(value, str):
         raise InputTypeError(f"{what} is the text {value!r:.60}, not numbers; only a table's columns go by name")
+    if type(value).__module__.startswith("polars.dataframe"):
+        refuse_forked_polars()
     if hasattr(value, "toarray"):
         raise InputTypeError(f"{what} is a sparse matrix; linreg takes dense data, so pass {what}.toarray()")
     if hasattr(value, "filled") and hasattr(value, "mask"):

@@ -119,6 +119,11 @@ class Block:
         """The same block, in which the rows that are not wanted weigh nothing."""
         return replace(self, weights=np.where(wanted, 1.0 if self.weights is None else self.weights, 0.0))
 
+    def moment_width(self) -> int:
+        """The columns of its moments: numeric features, targets and every level."""
+        levels = sum(len(category.levels) for category in self.categories)
+        return len(self.schema.numeric) + len(self.schema.targets) + levels
+
     def repeated_count(self) -> int:
         """The rows, each as often as its frequency."""
         if self.frequencies is None:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import dask
@@ -35,8 +36,7 @@ def open_collection(
 
 def _open_array(X: Any, per_row: PerRow, drop_missing: bool, like: Schema | None) -> PartitionedSource:
     beside = {role: value for role, value in per_row.items() if value is not None and not isinstance(value, str)}
-    counts, X, beside = _aligned(X, beside)
-    samples = {role: _no_rows(value) for role, value in beside.items()}
+    counts, X, beside, samples = _aligned(X, beside)
     sample = open_arrays(_no_rows(X), **per_row | samples, drop_missing=drop_missing, like=like)
     return PartitionedSource(sample, partial(_array_blocks, tuple(beside), drop_missing), _paired(counts, X, beside))
 
@@ -54,9 +54,7 @@ def _open_frame(
 
     per_row = per_row | {"y": _own_name(X, per_row["y"], features is not None or like is not None)}
     names = {role: value for role, value in per_row.items() if is_name(role, value)}
-    counts, X, beside = _aligned(X, {role: value for role, value in per_row.items() if role not in names})
-    # A series in memory has lost its name by now.
-    samples = {role: _no_rows(per_row[role] if hasattr(per_row[role], "iloc") else beside[role]) for role in beside}
+    counts, X, beside, samples = _aligned(X, {role: value for role, value in per_row.items() if role not in names})
     options = {"features": features, "categorical": categorical, "drop_missing": drop_missing, "like": like}
     sample = open_table(_no_rows(X), **names, **samples, **options)
     assert isinstance(sample, Block)
@@ -92,7 +90,7 @@ def _own_name(X: Any, y: Any, features_are_known: bool) -> Any:
 def _no_rows(values: Any) -> Any:
     if isinstance(values, da.Array):
         return np.empty((0, *values.shape[1:])[: values.ndim], values.dtype)
-    return values._meta if is_dask(values) else values.iloc[:0]
+    return values._meta if is_dask(values) else _rows(values, 0, 0)
 
 
 def _known_counts(collection: Any) -> tuple[int, ...] | None:
@@ -110,6 +108,8 @@ def _pieces(collection: Any, alone: bool = False) -> list[Any]:
 
     y would then compute X again, perhaps in another order or cut in other places.
     """
+    if isinstance(collection, list):
+        return collection
     if isinstance(collection, da.Array):
         return list(np.ravel(collection.to_delayed(optimize_graph=False)))
     return list(collection.to_delayed(optimize_graph=alone))
@@ -129,36 +129,59 @@ def _whole_rows(collection: Any) -> Any:
     return collection
 
 
-def _with_known_chunks(values: Any, role: str) -> Any:
-    convert = as_labels if role == "clusters" else partial(as_numbers, what=role)
-    if not is_dask(values):
-        return da.from_array(convert(values), chunks=-1, name=False)
+def _in_memory(values: Any, role: str) -> Any:
+    """A pandas object stays one, so that each partition can check its index."""
+    if is_dask(values) or hasattr(values, "iloc"):
+        return values
+    return as_labels(values) if role == "clusters" else as_numbers(values, role)
+
+
+def _rows(values: Any, start: int, stop: int) -> Any:
+    return getattr(values, "iloc", values)[start:stop]
+
+
+def _joined(parts: list[Any]) -> Any:
+    import pandas as pd
+
+    return pd.concat(parts)
+
+
+def _recut(values: Any, counts: tuple[int, ...], role: str) -> Any:
+    """An array or a list of pieces, with these numbers of rows."""
+    own = _counted(values) if is_dask(values) and values.ndim else values.shape[:1]
+    if sum(own) != sum(counts) or not own:
+        raise InputError(f"X has {sum(counts)} rows, but {role} has shape {(sum(own), *values.shape[1:])}")
     if isinstance(values, da.Array):
-        return values if not values.ndim or _known_counts(values) else values.copy().compute_chunk_sizes()
-    meta = convert(values._meta)
-    return da.concatenate(
-        [
-            da.from_delayed(dask.delayed(convert)(piece), (rows, *meta.shape[1:]), meta=meta)
-            for piece, rows in zip(_pieces(values), _counted(values), strict=True)
-        ]
-    )
+        return (values if _known_counts(values) else values.copy().compute_chunk_sizes()).rechunk({0: counts})
+    wanted, present = (list(pairwise(accumulate(rows, initial=0))) for rows in (counts, own))
+    if not is_dask(values):
+        return [dask.delayed(_rows(values, *span), traverse=False) for span in wanted]
+    pieces, cut = _pieces(values), dask.delayed(_rows)
+    return [
+        dask.delayed(_joined)(
+            [
+                cut(piece, max(start - first, 0), stop - first)
+                for piece, (first, end) in zip(pieces, present, strict=True)
+                if first <= stop and start <= end
+            ]
+        )
+        for start, stop in wanted
+    ]
 
 
-def _aligned(X: Any, beside: PerRow) -> tuple[tuple[int, ...] | None, Any, PerRow]:
-    """The rows of each partition if they are known, X, and the other values cut in the same places."""
-    X, aligned = _whole_rows(X), {}
+def _aligned(X: Any, beside: PerRow) -> tuple[tuple[int, ...] | None, Any, PerRow, PerRow]:
+    """The rows of each partition if they are known, X, the other values cut in the same places, and their samples."""
+    X, aligned, samples = _whole_rows(X), {}, {}
     counts = _known_counts(X)
-    for role, value in beside.items():
-        value = _whole_rows(value)
+    for role, given in beside.items():
+        aligned[role] = value = _whole_rows(_in_memory(given, role))
         # Values that were derived from the same partitions need no counting; each pair's lengths are checked.
         derived = is_dask(value) and value.ndim and _partition_count(value) == _partition_count(X)
         if not derived or (counts and _known_counts(value)):
-            counts, value = counts or _counted(X), _with_known_chunks(value, role)
-            if value.shape[:1] != (sum(counts),):
-                raise InputError(f"X has {sum(counts)} rows, but {role} has shape {value.shape}")
-            value = value.rechunk({0: counts})
-        aligned[role] = value
-    return counts, X, aligned
+            counts = counts or _counted(X)
+            aligned[role] = _recut(value, counts, role)
+        samples[role] = _no_rows(value)
+    return counts, X, aligned, samples
 
 
 def _paired(counts: tuple[int, ...] | None, X: Any, beside: PerRow) -> list[Partition]:

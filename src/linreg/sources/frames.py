@@ -13,13 +13,13 @@ import narwhals as nw
 import numpy as np
 
 from linreg.errors import InputError, InputTypeError
+from linreg.polars_effects import refuse_forked_polars
 from linreg.sources.arrays import as_labels
 from linreg.sources.block import Array, Block, Category, name_row
 from linreg.sources.columns import LEAVE_OUT, Choice, Request, choose_columns
 from linreg.sources.levels import make_category
 from linreg.tables.cells import Kind, is_number, quote
 from linreg.tables.dtypes import find_epsilons, find_kinds, kind_of
-from linreg.tables.table import refuse_forked_polars
 
 FRAME = "the table"
 UNNAMED_SERIES = "x0"

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from linreg.errors import InputError, InputTypeError, LinregWarning
+from linreg.polars_effects import refuse_forked_polars
 from linreg.sources.arrays import open_arrays
 from linreg.sources.block import Block, Floats, Schema, Source
 from linreg.sources.columns import Request, as_names
@@ -19,7 +20,7 @@ from linreg.sources.frames import UNNAMED_SERIES, Frame, as_frame, to_numbers
 from linreg.sources.levels import check_levels
 from linreg.sources.streams import Files, Frames
 from linreg.tables.cells import quote
-from linreg.tables.table import Path, Table, refuse_forked_polars
+from linreg.tables.table import Path, Table
 
 # Rows taken from a lazy frame at a time.
 LAZY_ROWS = 100_000

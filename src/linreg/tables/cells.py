@@ -139,7 +139,7 @@ def find_styles(
         # In a file with both marks, take the one under which this column's 1.234 or 1,234 is refused.
         comma = "," in marks and ("." not in marks or any("." in cell for cell in values))
         # Semicolons come from the places that write 1200 as 1.200.
-        doubtful = any("." in cell for cell in values) if separator == ";" else _looks_grouped_by_points(values)
+        doubtful = not any("," in cell for cell in values) if separator == ";" else _looks_grouped_by_points(values)
         comma |= doubtful and not marks
         styles.append(style or Style("," if comma else ".", flags=_are_flags(values)))
     return styles, marks
@@ -147,7 +147,7 @@ def find_styles(
 
 def _looks_grouped_by_points(values: Counter[str]) -> bool:
     """As 850 beside 1.200 does: whatever wrote that last zero as a decimal would have written 850.000."""
-    return any(len(cell) == 3 and cell.isdecimal() for cell in values) and any(
+    return any(2 <= len(cell) <= 3 and cell.isdecimal() for cell in values) and any(
         cell[-4:-3] == "." and cell.endswith("0") for cell in values
     )
 

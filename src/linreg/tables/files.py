@@ -6,7 +6,6 @@ import copy
 import gzip
 import io
 import os
-import signal
 import sys
 import zlib
 from collections.abc import Iterator
@@ -14,10 +13,11 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from linreg.errors import FileError, InputError
+from linreg.polars_effects import let_ctrl_c_end_waits, refuse_forked_polars
 from linreg.tables.chunk import Reader
 from linreg.tables.parquet import ParquetReader
 from linreg.tables.pieces import Pieces, cut_pieces
-from linreg.tables.table import STANDARD_INPUT, Table, refuse_forked_polars
+from linreg.tables.table import STANDARD_INPUT, Table
 from linreg.tables.text import TextReader
 from linreg.tables.workbook import sheet_as_csv
 
@@ -61,9 +61,8 @@ def _start_reading(path: str, table: Table, marks: frozenset[str]) -> Reader:
 
 
 def _open_bytes(path: str, cleanup: ExitStack) -> io.BufferedReader:
-    if not is_rereadable(path) and hasattr(signal, "siginterrupt"):
-        # Importing Polars makes Ctrl-C resume a wait for input, and a pipe may keep it waiting for ever.
-        signal.siginterrupt(signal.SIGINT, True)
+    if not is_rereadable(path):
+        let_ctrl_c_end_waits()
     if path == STANDARD_INPUT:
         return cleanup.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
     if "\0" in path or "\n" in path:

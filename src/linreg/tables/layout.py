@@ -50,7 +50,7 @@ def split_rows(
         lines = (line.replace("\t", " ").strip(PADDING) + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for fields in reader:
-        cells = [field.strip(PADDING) for field in fields]
+        cells = [field.strip(PADDING) for field in fields] or [""]
         if any(cells) or len(cells) == empty_width:
             yield Row(first_line - 1 + reader.line_num, cells)
 

@@ -37,7 +37,8 @@ class Splitter:
     ) -> Iterator[tuple[pl.DataFrame, Places]]:
         """The cells of each piece, from `line` on. Polars parses `numbers` for as long as they are all plain.
 
-        With `keep_empty`, a row of empty cells counts unless it is at the end. A blank line never does.
+        With `keep_empty`, a row of empty cells counts unless it is at the end, and a blank line is one only in
+        a table of one column.
         """
         for piece, last in pieces:
             if self.separator == ALIGNED and b'"' not in piece:
@@ -98,7 +99,7 @@ class Splitter:
         if end.cells != ["end"]:
             place = self.locate(rows[-1].line + 1 if rows else line)
             raise InputError(f"a quote at or just after {place} is never closed; close or delete it")
-        while last and rows and not any(rows[-1].cells):
+        while last and rows and not any(rows[-1].cells) and (len(self.columns) > 1 or piece == b"\n"):
             rows.pop()
         schema = dict.fromkeys(self.columns, pl.String)
         cells = pl.DataFrame([row.cells for row in rows], schema, orient="row")

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from linreg.errors import InputError, InputTypeError, LinregError
+from linreg.errors import InputError, InputTypeError
 
 Path = str | os.PathLike[str]
 
@@ -56,7 +55,9 @@ class Table:
             raise InputTypeError(f"a Table takes a path or a list of paths, not {paths!r:.60}") from None
         if not self.paths:
             raise InputError("the list of files is empty")
-        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n\0'):
+        if separator is not None and (
+            not isinstance(separator, str) or len(separator.encode()) != 1 or separator in '"\r\n\0'
+        ):
             raise InputError(f"the separator must be one ASCII character, such as ';', not {separator!r}")
         if header is not None and (not isinstance(header, int) or header < 0):
             raise InputError(f"header must be a line number, or 0 if there is none, not {header!r}")
@@ -82,24 +83,3 @@ def _decimal_mark(decimal: str | None, thousands: str | None) -> str | None:
 def option(name: str, value: object) -> str:
     """One of `Table`'s options, as the command and as Python spell it."""
     return f"--{name} {value} (Table(..., {name}={value!r}))"
-
-
-_forked_after_polars = False
-
-
-def _note_fork() -> None:
-    global _forked_after_polars
-    _forked_after_polars = "polars" in sys.modules
-
-
-def refuse_forked_polars() -> None:
-    """Polars' threads do not survive a fork, and it would wait for them for ever."""
-    if _forked_after_polars:
-        raise LinregError(
-            "Polars, which reads tables, hangs in a process forked from one that had loaded it; "
-            "start workers with multiprocessing.get_context('spawn')"
-        )
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_note_fork)

@@ -16,7 +16,7 @@ from linreg.tables.chunk import Places
 _TOTAL_WORDS = "totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt|итого|合计|合計"
 SUMMARY_LABEL = re.compile(rf"((grand|sub)[- ]?)?({_TOTAL_WORDS}|mean|average)\W*", re.IGNORECASE)
 _MENTIONS_TOTAL = re.compile(rf"\b((sub)?({_TOTAL_WORDS})|all)\b", re.IGNORECASE)
-_SUBTOTAL = r"(?i)^\s*(grand|sub)[- ]?totals?\b"
+_NAMES_TOTAL = rf"(?i)\b(sub)?({_TOTAL_WORDS})\b"
 # Totals are often rounded for display, and means more so.
 SUM_TOLERANCE, MEAN_TOLERANCE = 1e-4, 1e-3
 # Fewer numbers than this often add up to another by chance.
@@ -46,9 +46,10 @@ class TotalsCheck:
     def add(self, cells: pl.DataFrame, numbers: list[pl.Series], places: Places) -> None:
         if not len(cells):
             return
-        for column in cells.select(pl.col(pl.String)) if pl.String in cells.dtypes else ():
-            if (subtotals := column.str.contains(_SUBTOTAL)).any():
-                raise _refusal(places(subtotals.arg_true()[0]))
+        for column in cells.select(pl.col(pl.String)) if numbers and pl.String in cells.dtypes else ():
+            labelled = column.str.contains(_NAMES_TOTAL).arg_true().to_numpy().astype(np.intp)
+            if len(labelled) and (row := _first_subtotal(labelled, _as_table(numbers))) is not None:
+                raise _refusal(places(row))
         self._sums += [float(column.sum()) for column in numbers]
         self._rows += len(cells)
         outer = range(min(OUTER_ROWS, len(cells)))
@@ -63,8 +64,8 @@ class TotalsCheck:
         cells, numbers, places = self._last
         for end in self._first, _End(cells.reverse(), [column[::-1] for column in numbers], places):
             text, sums = end.cells.select(pl.col(pl.String)), self._sums
-            table = np.array([column.to_numpy() for column in end.numbers], dtype=np.float64)
-            for row, place in enumerate(end.places[: max(self._rows - 2, 0)] if len(table) else ()):
+            table = _as_table(end.numbers)
+            for row, place in enumerate(end.places[: (self._rows + 2) // 3] if self._rows > 2 and len(table) else ()):
                 if _is_total(text, row, table[:, row:], sums, self._rows - row):
                     raise _refusal(place)
                 sums = sums - np.nan_to_num(table[:, row], posinf=0, neginf=0)
@@ -73,28 +74,52 @@ class TotalsCheck:
 def _refusal(place: str) -> InputError:
     return InputError(
         f"{place} looks like a row of totals, which is no observation; "
-        "delete it and any subtotals, or rename it and move it among the other rows if it is data"
+        "delete it and any subtotals, or if it is data, rename it and move it to the middle"
     )
 
 
+def _as_table(numbers: list[pl.Series]) -> NDArray[np.float64]:
+    return np.array([column.to_numpy() for column in numbers], dtype=np.float64)
+
+
+def _first_subtotal(labelled: NDArray[np.intp], table: NDArray[np.float64]) -> int | None:
+    """Of the rows labelled as totals, the first that sums those since the one before, if half of them do."""
+    table = np.nan_to_num(table[:, : labelled[-1] + 1], posinf=0, neginf=0)
+    starts, values = np.append(0, labelled[:-1] + 1), table[:, labelled]
+    with np.errstate(over="ignore", invalid="ignore"):
+        halves, terms = (
+            np.add.reduceat(table, starts, axis=1) / 2,
+            np.add.reduceat(table != 0, starts, axis=1, dtype=int),
+        )
+        adds_up = (values != 0) & (terms > 2) & np.isclose(halves, values, rtol=SUM_TOLERANCE, atol=0)
+    found = labelled[adds_up.sum(axis=0) > np.count_nonzero(values, axis=0) // 2]
+    return int(found[0]) if 2 * len(found) >= len(labelled) else None
+
+
 def _is_total(text: pl.DataFrame, row: int, table: NDArray[np.float64], totals: NDArray[np.float64], rows: int) -> bool:
-    """`table` has the numbers from that row on, by column, and `totals` the sums of all `rows` from it on."""
-    values = table[:, 0]
-    present = np.isfinite(values) & (values != 0)
-    sums = np.flatnonzero(present & np.isclose(totals / 2, values, rtol=SUM_TOLERANCE, atol=0))
+    """`table` has the numbers from that row on, by column, and `totals` the sums of all `rows` from it on.
+
+    Only the outermost row is refused for its label alone, or for one number.
+    """
+    values, others = table[:, 0], np.nan_to_num(table[:, 1:])
+    present, terms = np.isfinite(values) & (values != 0), np.count_nonzero(others, axis=1)
+    sums = present & (terms > 1) & np.isclose(totals / 2, values, rtol=SUM_TOLERANCE, atol=0)
     means = present & np.isclose(totals / rows, values, rtol=MEAN_TOLERANCE, atol=0)
+    half = max(present.sum() / 2, 1)
     for column in text:
         label = (column[row] or "").strip(PADDING)
-        total, alone = _MENTIONS_TOTAL.search(label), (column == column[row]).sum() == 1 if label else False
-        if (total and len(sums)) or (alone and SUMMARY_LABEL.fullmatch(label) and (total or means.any())):
+        if not label or (column == column[row]).sum() > 1:
+            continue
+        total = _MENTIONS_TOTAL.search(label)
+        if SUMMARY_LABEL.fullmatch(label) and (sums.any() or not row if total else means.sum() >= (half if row else 1)):
+            return True
+        if total and sums.sum() >= (half if row else 1):
             return True
         # The way that spreadsheets label a subtotal.
         if total and len(column) > row + 1 and label.casefold() == f"{column[row + 1]} total".casefold():
             return True
     # Without a label it takes half of the columns, and a value that stands out.
-    others = {j: np.nan_to_num(table[j, 1:]) for j in sums.tolist()}
-    others = {j: rest for j, rest in others.items() if np.count_nonzero(rest) >= FEWEST_TERMS}
-    if len(others) == 1 and present.sum() == 1:
-        return all(rest.min() >= 0 for rest in others.values())
-    stands_out = any(abs(values[j]) > np.abs(rest).max() for j, rest in others.items())
-    return stands_out and len(others) >= max(2, present.sum() / 2)
+    sums &= terms >= FEWEST_TERMS
+    if sums.sum() == present.sum() == 1:
+        return not row and bool(others[sums].min() >= 0)
+    return bool(sums.sum() >= max(2, half) and (np.abs(values) > np.abs(others).max(axis=1))[sums].any())

@@ -1,67 +1,25 @@
-"""What the command adds to a pass over the rows: a count on the terminal, and rows held out of the fit."""
+"""Rows that `linreg fit --holdout` keeps out of the fit, and their score."""
 
 import math
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial, reduce
+from functools import partial
 from operator import add
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from linreg import InputError, Model
 from linreg.moments.missing import usable_rows
 from linreg.results.notes import counted
-from linreg.sources.block import Array, Block, Floats, Schema, Source, Summary
+from linreg.sources.block import Array, Block, Floats, Source, Summary
 from linreg.sources.positions import scrambled
-
-Item = TypeVar("Item")
-
-# Shorter work shows no progress.
-PATIENCE_SECONDS = 1
-
-
-def counting(items: Iterable[Item], rows_of: Callable[[Item], int]) -> Iterator[Item]:
-    """Pass the items on, and show how many rows they have had if standard error is a terminal."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    from tqdm import tqdm
-
-    with tqdm(unit=" rows", unit_scale=True, delay=PATIENCE_SECONDS, leave=False) as bar:
-        for item in items:
-            yield item
-            bar.update(rows_of(item))
+from linreg.sources.wrapper import Wrapper
 
 
 @dataclass(frozen=True)
-class _Wrapper:
-    source: Source
-
-    @property
-    def schema(self) -> Schema:
-        return self.source.schema
-
-    @property
-    def rereadable(self) -> bool:
-        return self.source.rereadable
-
-    def numbered(self) -> Self:
-        return replace(self, source=self.source.numbered())
-
-
-class _Counted(_Wrapper):
-    def blocks(self) -> Iterator[Block]:
-        return counting(self.source.blocks(), lambda block: block.count)
-
-    def reduce(self, summarise: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary:
-        return reduce(merge, map(summarise, self.blocks()))
-
-
-@dataclass(frozen=True)
-class _Changed(_Wrapper):
+class _Changed(Wrapper):
     change: Callable[[Block], Block]
 
     def blocks(self) -> Iterator[Block]:
@@ -75,11 +33,6 @@ def _summarise_changed(
     summarise: Callable[[Block], Summary], change: Callable[[Block], Block], block: Block
 ) -> Summary:
     return summarise(change(block))
-
-
-def with_progress(source: Source) -> Source:
-    """For a source that is read in this process."""
-    return source if isinstance(source, Block) else _Counted(source)
 
 
 class Score(NamedTuple):
