@@ -130,3 +130,10 @@ def test_a_stream_has_no_row_steps():
     frame = pytest.importorskip("polars").DataFrame({"x": [1, 2, 3], "y": [1, 2, 4]})
     with pytest.raises(InputError, match="rows in memory"):
         train(frame.iter_slices(2), "y", learning_rate=0.01, iterations=5, steps="rows")
+
+
+def test_timestamps_without_an_intercept_converge_whatever_the_rounding(rng):
+    start = 1.7e9 + 60 * np.arange(200)
+    for _ in range(30):
+        X, y = np.column_stack([start, start + rng.integers(300, 900, 200), rng.random(200)]), rng.random(200)
+        assert relative_error(train(X, y, intercept=False), exact_fit(X, y, intercept=False)) < 1e-9

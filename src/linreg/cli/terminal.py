@@ -60,6 +60,7 @@ def run_command(name: str, command: Callable[[], None]) -> int:
         with warnings.catch_warnings():
             # The printed table has a note for each of these.
             warnings.simplefilter("ignore", LinregWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)
             warnings.showwarning = lambda message, *_: print(f"{name}: {plain_text(str(message))}", file=sys.stderr)
             command()
         sys.stdout.flush()

@@ -28,6 +28,10 @@ SETTLED = 1e-10
 ROUND_SHRINKAGE = 1e-8
 # Enough for rounds that only halve the error.
 MAX_ROUNDS = 40
+# With a pivot under this share of its column, a float64 Hessian has too few digits of the least curvature.
+NARROW_PIVOT = 1e-10
+# Under this one, double-double moments cannot confirm ten digits.
+LEAST_PIVOT = 1e-20
 
 
 class Standardised(ABC):
@@ -67,7 +71,7 @@ class Standardised(ABC):
 
 
 class FromMoments(Standardised):
-    """Its gradients are in double-double, so it converges up to a condition number of about 1e7."""
+    """Its gradients are in double-double, so it converges up to a condition number of about 1e9."""
 
     def __init__(self, products: CrossProducts, intercept: bool, penalty: Penalty | None) -> None:
         # The elimination names the dependent columns, and is the referee: among nearly dependent ones, a
@@ -86,22 +90,33 @@ class FromMoments(Standardised):
         self.units, self.means = np.ldexp(1.0, powers[p:q]), np.ldexp(products.means, powers[:q])
         self.variances, self.l2 = squares[p:] / self.weight, ridge * self.factors**2 / self.weight
         self.minimum = elimination.table[p:q, :p] * scale
+        pivots = elimination.table[-2, :p]
+        least = np.min(pivots[pivots > 0] / squares[:p][pivots > 0], initial=1)
+        if least < LEAST_PIVOT:
+            raise _too_correlated()
+        self.narrow_valley = least < NARROW_PIVOT
         lower = products.sums[:, : q + 1, : q + 1]
         self.sums = np.where(np.tri(q + 1, dtype=bool), lower, lower.swapaxes(1, 2))
         self.hessian = products.matrix(centred=intercept)[:p, :p] * np.outer(self.factors, self.factors / self.weight)
 
     def slope(self, target: int, w: Floats) -> tuple[Floats, float, float]:
+        return *self._exactly(w, target, -1), 0.0
+
+    def curve(self, direction: Floats) -> Floats:
+        if self.narrow_valley:
+            return self._exactly(direction, 0, 0)[0]
+        product: Floats = self.hessian @ direction + self.l2 * direction
+        return product
+
+    def _exactly(self, w: Floats, target: int, multiple: float) -> tuple[Floats, float]:
+        """Half the gradient and the loss, for the errors X·coef + multiple·y."""
         p = len(w)
         combination = np.zeros(self.sums.shape[1])
-        combination[:p], combination[p + target] = w * self.factors, -1
+        combination[:p], combination[p + target] = w * self.factors, multiple
         if not self.terms.intercept:  # the last row holds the means, and restores what centring took out
             combination[-1] = self.weight * _exact_product(combination, *self.sums[:, :, -1:])[0]
         products = _exact_product(combination, *self.sums)[:-1] / self.weight
-        return products[:p] * self.factors + self.l2 * w, float(combination[:-1] @ products), 0.0
-
-    def curve(self, direction: Floats) -> Floats:
-        product: Floats = self.hessian @ direction + self.l2 * direction
-        return product
+        return products[:p] * self.factors + self.l2 * w, float(combination[:-1] @ products)
 
     def error(self, target: int, w: Floats, movement: Floats) -> Floats:
         error: Floats = w - self.minimum[target]

@@ -38,7 +38,7 @@ class ParquetReader:
             # An absolute path is never taken for a URL.
             source = os.path.abspath(source) if isinstance(source, str) else source
             self._scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-            schema = nw.Schema.from_polars(self._scan.collect_schema())
+            schema = nw.from_native(pl.DataFrame(schema=self._scan.collect_schema())).schema
             self._rows: int = self._scan.select(pl.len()).collect().item()
             self.kinds, self.epsilons = find_kinds(schema), find_epsilons(schema)
             whole = [name for name, dtype in schema.items() if dtype.is_integer() and is_identifier_name(name)]
