@@ -162,7 +162,7 @@ def test_workers_keep_to_one_thread(arrays):
     assert source.reduce(lambda block: threads.available_threads(), max) == 1
 
 
-def test_a_killed_worker_changes_nothing(arrays, client, tmp_path):
+def test_a_killed_worker_changes_nothing(arrays, tmp_path):
     X, y = da.from_array(arrays[0], 100), arrays[1]
     fuse = tmp_path / "fuse"
 
@@ -175,7 +175,6 @@ def test_a_killed_worker_changes_nothing(arrays, client, tmp_path):
     expected, found = fit(X, y), fit(X.map_blocks(die_once, meta=X._meta), y)
     assert fuse.exists()
     assert_array_equal([found.coef, found.stderr], [expected.coef, expected.stderr])
-    client.wait_for_workers(2)
 
 
 def test_a_frame_and_a_series_share_the_tasks_that_make_them(table):

@@ -26,6 +26,8 @@ from linreg.sources.terms import Terms
 SETTLED = 1e-10
 # A round ends when the gradient has shrunk by this factor, so two or three usually suffice.
 ROUND_SHRINKAGE = 1e-8
+# In a narrow valley, what is left along it hides far below the rounding of the coefficients across it.
+VALLEY_SHRINKAGE = 1e-14
 # Enough for rounds that only halve the error.
 MAX_ROUNDS = 40
 # With a pivot under this share of its column, a float64 Hessian has too few digits of the least curvature.
@@ -51,6 +53,7 @@ class Standardised(ABC):
     l2: Floats
     rank: int
     """The most steps that a round can need."""
+    narrow_valley = False
 
     @abstractmethod
     def slope(self, target: int, w: Floats) -> tuple[Floats, float, float]:
@@ -91,7 +94,7 @@ class FromMoments(Standardised):
         self.variances, self.l2 = squares[p:] / self.weight, ridge * self.factors**2 / self.weight
         self.minimum = elimination.table[p:q, :p] * scale
         pivots = elimination.table[-2, :p]
-        least = np.min(pivots[pivots > 0] / squares[:p][pivots > 0], initial=1)
+        least = np.min(pivots[pivots > 0] / (squares[:p] + ridge)[pivots > 0], initial=1)
         if least < LEAST_PIVOT:
             raise _too_correlated()
         self.narrow_valley = least < NARROW_PIVOT
@@ -211,7 +214,8 @@ def _round(problem: Standardised, target: int, w: Floats) -> Iterator[float]:
         return
     gradient /= size  # so that its square cannot underflow
     objective, squared = loss + float(problem.l2 @ w**2), float(gradient @ gradient)
-    goal, direction = max(ROUND_SHRINKAGE**2 * squared, (noise / size) ** 2), -gradient
+    shrinkage = VALLEY_SHRINKAGE if problem.narrow_valley else ROUND_SHRINKAGE
+    goal, direction = max(shrinkage**2 * squared, (noise / size) ** 2), -gradient
     earlier = np.empty((problem.rank, len(w)))
     for step in range(problem.rank):
         if squared <= goal:
