@@ -1,5 +1,6 @@
 """The moment and projection kernels on drawn shapes, strides and aliased arguments."""
 
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from exact import cross_products
 from numpy.testing import assert_allclose
 
+from linreg import Moments
 from linreg.kernels import core
 
 pytestmark = pytest.mark.simd
@@ -68,3 +70,11 @@ def test_a_kernel_refuses_sizes_that_do_not_match():
     ):
         with pytest.raises(ValueError, match="a kernel"):
             call()
+
+
+def test_summaries_are_aligned_wherever_they_are_unpickled(rng):
+    moments, buffers = Moments(rng.random((50, 3)), rng.random(50)), []
+    message = pickle.dumps(moments, 5, buffer_callback=buffers.append)
+    restored = pickle.loads(message, buffers=[memoryview(b"." + bytes(part))[1:] for part in buffers])
+    assert restored._products.sums.flags.aligned
+    assert (restored.fit().coef == moments.fit().coef).all()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,11 @@ class CrossProducts:
     log_weights: float = 0.0
     """Σ frequency·ln(weight), for the likelihood."""
     omitted: Omitted = NOTHING_OMITTED
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """Dask unpickles arrays where they lie in a message, and the kernels need them aligned."""
+        for name, value in state[1].items():
+            setattr(self, name, np.require(value, requirements="A") if isinstance(value, np.ndarray) else value)
 
     @classmethod
     def empty(cls, schema: Schema, omitted: Omitted = NOTHING_OMITTED) -> CrossProducts:

@@ -24,7 +24,10 @@ class LinearMap:
             self.by_term = np.vstack([matrix[:count], np.full(self.outputs, np.nan), np.zeros(self.outputs)])
             offset = offset - shift[~numeric] @ matrix[~numeric]
             matrix, shift = matrix[numeric], shift[numeric]
-        self.projection = core.Projection(matrix, offset, shift)
+        # On a Dask worker these may lie anywhere in a message.
+        self.projection = core.Projection(
+            *(part if part.flags.aligned else part.copy() for part in (matrix, offset, shift))
+        )
         self.row_shape = None if terms.levels else (len(matrix),)
         self.span_rows = max(threads.SPAN_CELLS // (len(matrix) + self.outputs), 64)
 
