@@ -97,7 +97,7 @@ class FromMoments(Standardised):
         least = np.min(pivots[pivots > 0] / (squares[:p] + ridge)[pivots > 0], initial=1)
         if least < LEAST_PIVOT:
             raise _too_correlated()
-        self.narrow_valley = least < NARROW_PIVOT
+        self.narrow_valley = bool(least < NARROW_PIVOT)
         lower = products.sums[:, : q + 1, : q + 1]
         self.sums = np.where(np.tri(q + 1, dtype=bool), lower, lower.swapaxes(1, 2))
         self.hessian = products.matrix(centred=intercept)[:p, :p] * np.outer(self.factors, self.factors / self.weight)
