@@ -1,7 +1,6 @@
 """What loading Polars does to the whole process, and the guards against it."""
 
 import os
-import signal
 import sys
 
 from linreg.errors import LinregError
@@ -29,5 +28,7 @@ if hasattr(os, "register_at_fork"):
 
 def let_ctrl_c_end_waits() -> None:
     """Polars makes Ctrl-C resume a wait for a pipe, which may last for ever."""
+    import signal
+
     if hasattr(signal, "siginterrupt"):
         signal.siginterrupt(signal.SIGINT, True)

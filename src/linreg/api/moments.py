@@ -47,9 +47,10 @@ class Moments:
     ) -> Moments:
         """Add rows, given as to `fit`. If they are refused, the summary stays as it was."""
         check_threads(threads)
-        like = None if self._products is None or features is not None else self._products.schema
-        like = like if like is not None and like.named else None
-        source = open_rows(X, y, weights, frequencies, None, missing, features, None if like else categorical, like)
+        like = None
+        if self._products is not None and self._products.schema.named and features is None:
+            like, categorical = self._products.schema, None
+        source = open_rows(X, y, weights, frequencies, None, missing, features, categorical, like)
         self._check_columns(source.schema)
         return self._absorb(summarise(source, threads))
 

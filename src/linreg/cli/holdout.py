@@ -82,8 +82,8 @@ class Holdout:
     def _sum_block(self, model: Model, block: Block) -> Floats:
         wanted = self._is_held(block)
         held = np.count_nonzero(wanted)
-        for (codes, levels), known in zip(block.categories, model.terms.level_at, strict=True):
-            wanted &= np.array([*(level in known for level in levels), True])[codes]
+        for category in range(len(block.categories)):
+            wanted &= ~model.terms.unseen(block, category)
         rows = usable_rows(block.keep(wanted))[0] if wanted.any() else block.select(slice(0))
         if not rows.count:
             return np.array([held, 0, 0, 0] + [0] * len(block.schema.targets), dtype=np.float64)

@@ -10,6 +10,7 @@ from linreg.kernels import threads
 from linreg.moments.missing import usable_rows
 from linreg.sources.block import Block, Floats, Source, Summary
 
+# Enough rows to repay a costly summary, and few enough that their figures take little memory.
 PART_ROWS = 200_000
 
 

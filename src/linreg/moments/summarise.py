@@ -68,8 +68,7 @@ def summarise_block(block: Block, precise: bool, thread_count: int | None) -> Cr
 
 def _spans(block: Block, precise: bool) -> list[slice]:
     width = len(block.schema.epsilon) + len(block.schema.targets)
-    levels = sum(len(category.levels) for category in block.categories)
-    most = max(threads.SPAN_CELLS // (width + 2), FEWEST_SPAN_ROWS, ROWS_PER_COLUMN * (width + levels))
+    most = max(threads.SPAN_CELLS // (width + 2), FEWEST_SPAN_ROWS, ROWS_PER_COLUMN * block.moment_width())
     # The 16 stands for reading and packing; double-double takes six times the arithmetic.
     if block.count * (width + 16) ** 2 // 2 * (6 if precise else 1) > THREADED_WORK:
         most = min(most, block.count - 1)

@@ -131,9 +131,8 @@ class Influence:
 def _without_lost_levels(block: Block, terms: Terms) -> Block:
     """A level that occurs only in rows which the fit left out is unknown to it, and counts as missing there."""
     categories = []
-    for (codes, levels), known in zip(block.categories, terms.level_at, strict=True):
-        unknown = np.array([*(level not in known for level in levels), False])[codes]
-        categories.append(
-            Category(np.where(unknown & suspect_rows(block), -1, codes) if unknown.any() else codes, levels)
-        )
+    for category, (codes, levels) in enumerate(block.categories):
+        if (unseen := terms.unseen(block, category)).any():
+            codes = np.where(unseen & suspect_rows(block), -1, codes)
+        categories.append(Category(codes, levels))
     return replace(block, categories=tuple(categories))

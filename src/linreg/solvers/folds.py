@@ -83,13 +83,16 @@ def split(
     terms = first.total.terms(intercept)
     _check_filled(len(first.parts), first.total.rows, folds)
 
-    def problem(choose: Callable[[_Summaries], CrossProducts]) -> Tall:
-        return Tall(choose(first), terms, standardize, lambda: choose(summaries(in_memory)))
+    def problem(
+        choose: Callable[[_Summaries], CrossProducts], rows: Source | None = None, workers: int | None = None
+    ) -> Tall:
+        sharpen = (lambda: choose(summaries(True))) if in_memory else None
+        return Tall(choose(first), terms, standardize, sharpen, rows, workers)
 
     def pair(fold: int) -> tuple[Problem, Problem]:
         return problem(lambda each: each.without(fold)), problem(lambda each: each.parts[fold])
 
-    whole = Tall(first.total, terms, standardize, lambda: summaries(in_memory).total, source, thread_count)
+    whole = problem(lambda each: each.total, source, thread_count)
     return whole, [partial(pair, fold) for fold in range(len(first.parts))]
 
 

@@ -34,6 +34,7 @@ RESIDUAL_PASS_CELLS = 100_000
 PRECISE_SOLVE_WIDTH = 200
 # Past this many columns, the arithmetic of a fit outweighs the calls around it.
 SMALL_WIDTH = 32
+# A ratio of sizes past this power of two, about 1e300, leaves float64's range.
 LARGEST_EXPONENT = 1000
 # A diagonal this large holds a coefficient at 0 whatever the data, and can still be multiplied.
 LARGEST_RIDGE = 1e290

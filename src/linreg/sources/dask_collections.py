@@ -148,11 +148,13 @@ def _joined(parts: list[Any]) -> Any:
 
 def _recut(values: Any, counts: tuple[int, ...], role: str) -> Any:
     """An array or a list of pieces, with these numbers of rows."""
+    if isinstance(values, da.Array) and values.ndim and not _known_counts(values):
+        values = values.copy().compute_chunk_sizes()
     own = _counted(values) if is_dask(values) and values.ndim else values.shape[:1]
     if sum(own) != sum(counts) or not own:
         raise InputError(f"X has {sum(counts)} rows, but {role} has shape {(sum(own), *values.shape[1:])}")
     if isinstance(values, da.Array):
-        return (values if _known_counts(values) else values.copy().compute_chunk_sizes()).rechunk({0: counts})
+        return values.rechunk({0: counts})
     wanted, present = (list(pairwise(accumulate(rows, initial=0))) for rows in (counts, own))
     if not is_dask(values):
         return [dask.delayed(_rows(values, *span), traverse=False) for span in wanted]

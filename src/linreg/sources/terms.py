@@ -54,6 +54,13 @@ class Terms:
         epsilon[self.numeric_at] = self.schema.epsilon
         self.names, self.epsilon = tuple(names), tuple(epsilon.tolist())
 
+    def unseen(self, block: Block, category: int) -> Array:
+        """Whether each row has a level of one category that the fit never saw."""
+        codes, levels = block.categories[category]
+        known = self.level_at[category]
+        unseen: Array = np.array([*(level not in known for level in levels), False])[codes]
+        return unseen
+
     def positions(self, block: Block, category: int) -> Array:
         """Each row's term in one category, or BASELINE or MISSING. Refuses a level that the fit never saw."""
         codes, levels = block.categories[category]
